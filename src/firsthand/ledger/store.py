@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from firsthand.errors import FirsthandError
-from firsthand.ledger import disk, keys
+from firsthand.ledger import disk, here, keys, order
 from firsthand.ledger.blobstore import BlobStore
 from firsthand.ledger.cache import Cache
 from firsthand.ledger.faults import CutShort
@@ -26,6 +26,7 @@ from firsthand.ledger.reader import Reader, RunInfo
 from firsthand.ledger.runfile import LEDGER, LOCK, RunFile
 from firsthand.ledger.trials import experiment_of
 from firsthand.ledger.writer import Writer
+from firsthand.text import printable
 
 T = TypeVar("T")
 
@@ -40,9 +41,21 @@ class _Begun(NamedTuple):
     time_ns: int
     id: str
     name: str = ""
-    is_recording: bool = True  # and not the files that `restore` or `apply` saved
+    is_recording: bool = True  # and not the files that `restore`, `apply` or `undo` saved
+    workspace: str = ""  # empty if not even its start can be read
     info: RunInfo | None = None  # None if it can't be read
     problem: str = ""
+
+    @property
+    def is_demo(self) -> bool:
+        return bool(self.info and self.info.command[:1] == [here.DEMO_PROGRAM])
+
+
+class _Match(NamedTuple):
+    """What `last` or a name leads to."""
+
+    run: _Begun
+    is_elsewhere: bool
 
 
 class Store:
@@ -57,6 +70,7 @@ class Store:
         self.key_path = self.path / "keys" / "signing.pem"
         self._runs = self.path / "runs"
         self._pulled = self.path / "pulled"
+        self._order = self.path / "order"
 
     @classmethod
     def default(cls, environ: Mapping[str, str] = os.environ) -> Store:
@@ -103,7 +117,9 @@ class Store:
         if os.path.lexists(folder):
             raise FirsthandError(f"there is already a run {run_id}")
         try:
-            return Writer(disk.make_folder(folder), self.blobs, key)
+            disk.make_folder(folder)
+            order.append(self._order, run_id)
+            return Writer(folder, self.blobs, key)
         except (OSError, sqlite3.Error) as error:
             shutil.rmtree(folder, ignore_errors=True)
             raise disk.write_failure(self.path, error) from error
@@ -130,21 +146,40 @@ class Store:
         return bool(has_bundle) and not self.has(run_id)
 
     def runs(self) -> list[RunInfo]:
-        """Oldest first."""
+        """In the order in which they were made."""
         return [
             start.info or RunInfo(id=start.id, status="interrupted", problem=start.problem)
-            for start in sorted(self._starts(), key=lambda start: start[:2])
+            for start in self._in_order()
         ]
 
     def open(self, ref: str | os.PathLike[str]) -> Reader:
-        """An id, `last`, a name (its newest run), a bundle's path, or a unique prefix of an id.
-        The id may be that of a pulled run."""
+        """To read: an id, `last`, a name (its newest run), a bundle's path, or a unique prefix of
+        an id. The id may be that of a pulled run. If `last` or the name has no run in the
+        workspace that the user stands in, it is the store's newest, and stderr says so."""
         if isinstance(ref, str) and self.is_pulled(ref):
             ref = self.pulled_path(ref)
-        if isinstance(ref, str) and (run_id := self.find(ref)):
-            return self.open_id(run_id)
+        if isinstance(ref, str) and self.has(ref):
+            return self.open_id(ref)
+        if isinstance(ref, str) and (match := self._match(ref)):
+            if match.is_elsewhere:
+                _tell_of_fallback(ref, match.run)
+            return self.open_id(match.run.id)
+        return self._open_other(ref)
+
+    def choose(self, ref: str) -> Reader:
+        """Like `open`, for a command that changes something: `last` and names lead only to runs of
+        the workspace that the user stands in."""
+        if self.is_pulled(ref):
+            return self.open(ref)
+        return self.open_id(run) if (run := self._find_here(ref)) else self._open_other(ref)
+
+    def choose_id(self, ref: str, pulled: bool = False) -> str:
+        """Like `resolve`, with the rule of `choose`."""
+        return self._find_here(ref) or self._complete(ref, pulled)
+
+    def _open_other(self, ref: str | os.PathLike[str]) -> Reader:
         if not os.path.isfile(ref):
-            run_id = self.resolve(os.fspath(ref), pulled=True)
+            run_id = self._complete(os.fspath(ref), pulled=True)
             if not self.is_pulled(run_id):
                 return self.open_id(run_id)
             ref = self.pulled_path(run_id)
@@ -177,8 +212,10 @@ class Store:
 
     def resolve(self, ref: str, pulled: bool = False) -> str:
         """The id of a run in this store, even of one that can't be read."""
-        if run_id := self.find(ref):
-            return run_id
+        return self.find(ref) or self._complete(ref, pulled)
+
+    def _complete(self, ref: str, pulled: bool) -> str:
+        """The one id that starts like this."""
         ids = self.ids()
         known = {*ids, *(self.pulled_ids() if pulled else ())}
         matches = sorted(run_id for run_id in known if ref and run_id.startswith(ref))
@@ -250,19 +287,53 @@ class Store:
         """The run that has this id or name, or is `last`."""
         if self.has(ref):
             return ref
+        return match.run.id if (match := self._match(ref)) else None
+
+    def _find_here(self, ref: str) -> str | None:
+        if self.has(ref):
+            return ref
+        if not (match := self._match(ref)):
+            return None
+        run = match.run
+        if not run.workspace:
+            raise FirsthandError(
+                f"run {run.id} can't be read, so it is not known whether it is `last` here",
+                "Give the id of the run that you mean. `firsthand list` shows the runs.",
+            )
+        if not match.is_elsewhere:
+            return run.id
+        if ref != "last" and os.path.isfile(ref):
+            return None
+        raise FirsthandError(
+            f"{_lack(ref)}, so nothing was done",
+            f"The newest elsewhere is {run.id}, in {printable(run.workspace)}.\n"
+            "Go there, or give the run's id. `firsthand list` shows the runs.",
+        )
+
+    def _match(self, ref: str) -> _Match | None:
+        starts = self._in_order()
         if ref == "last":
-            recordings = (start for start in self._starts() if start.is_recording)
-            named = [start for start in recordings if not experiment_of(start.name)]
+            named = [each for each in starts if each.is_recording and not experiment_of(each.name)]
         else:
-            named = [start for start in self._starts() if ref and ref == start.name]
-        return max(start[:2] for start in named)[1] if named else None
+            named = [each for each in starts if ref and ref == each.name]
+        # A run whose workspace is not known may be this one's.
+        around = {"", *here.workspaces({each.workspace for each in starts})}
+        if own := [each for each in named if each.workspace in around]:
+            return _Match(own[-1], False)
+        return _Match(named[-1], ref == "last" or not named[-1].is_demo) if named else None
+
+    def _in_order(self) -> list[_Begun]:
+        """Runs from before the store kept an order come first, by their times."""
+        starts = list(self._starts())
+        ranks = order.ranks(self._order)  # second: a run is in it before it has a ledger
+        return sorted(starts, key=lambda each: (ranks.get(each.id, 0), each.time_ns, each.id))
 
     def _starts(self) -> Iterator[_Begun]:
         for run_id in self.ids():
             try:
                 info = self.derived(run_id, "info", RunInfo, lambda reader: reader.info)
                 made_ns = info.imported_ns or info.started_ns
-                yield _Begun(made_ns, run_id, info.name, bool(info.sensor), info)
+                yield _Begun(made_ns, run_id, info.name, bool(info.sensor), info.workspace, info)
             except FirsthandError as error:
                 yield from self._unreadable(run_id, error)
 
@@ -272,7 +343,8 @@ class Store:
         try:
             with self.open_id(run_id) as reader:
                 start = reader.start
-            yield _Begun(start.time_ns, run_id, start.name, bool(start.sensor), None, error.cause)
+            facts = (start.name, bool(start.sensor), start.workspace)
+            yield _Begun(start.time_ns, run_id, *facts, problem=error.cause)
         except FirsthandError:
             if not (isinstance(error, CutShort) and disk.is_locked(lock)):
                 with suppress(OSError):
@@ -312,3 +384,16 @@ class Store:
                 disk.create_once(path, content)
         except OSError as error:
             raise disk.write_failure(self.path, error) from error
+
+
+def _lack(ref: str) -> str:
+    which = "no run" if ref == "last" else f"no run named {ref!r}"
+    return f"{which} was recorded in the workspace that you are in"
+
+
+def _tell_of_fallback(ref: str, run: _Begun) -> None:
+    """Logging writes to stderr, unless a program that uses the API has led it elsewhere."""
+    import logging
+
+    words = f"firsthand: {_lack(ref)}; this is {run.id}, from {run.workspace}"
+    logging.getLogger("firsthand").warning(printable(words))
