@@ -103,7 +103,9 @@ def test_an_inode_that_another_file_had_names_nobody(acts, before, after, proces
         rows = [("a", 0o100644, 1, 1, 1, inode)] if inode else []
         return Node(pack(rows), pack([(tree, tree, "")] * len(rows)), {}, tree, [])
 
-    scanner = SimpleNamespace(path="/w", entries=1, scan=lambda *_: node(after, "b" * 64))
+    scanner = SimpleNamespace(
+        path="/w", only=None, entries=1, scan=lambda *_: node(after, "b" * 64)
+    )
     folder, writers, events = (
         tracker.Folder(scanner, node(before, "a" * 64), 1, True),
         Writers(),

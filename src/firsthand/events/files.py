@@ -22,6 +22,7 @@ class Snapshot(Event, tag="snapshot", kw_only=True):
     # On snapshot 0, for the whole run:
     hidden: list[str] = msgspec.field(default_factory=list)  # paths left out of the trees
     hash_only: list[str] = msgspec.field(default_factory=list)  # paths, and bare names
+    mounts: list[str] = msgspec.field(default_factory=list)  # the host's other folders in `trees`
     review: bool = False  # the run worked on a copy of the workspace
 
 

@@ -86,6 +86,9 @@ class Blobs:
     def put(self, data: bytes, like: BlobId | None = None) -> BlobId:
         raise FirsthandError("a bundle can't be written to")
 
+    def put_pieces(self, read: Callable[[], Iterator[bytes]], keep: bool = True) -> Stored:
+        raise FirsthandError("a bundle can't be written to")
+
     def put_file(self, fd: int, keep: bool = True) -> Stored:
         raise FirsthandError("a bundle can't be written to")
 

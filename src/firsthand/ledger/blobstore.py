@@ -75,7 +75,11 @@ class BlobStore(Blobs):
 
     def put_file(self, fd: int, keep: bool = True) -> Stored:
         """Reads from the start, whatever the offset. With `keep` off, it only names the content."""
-        pieces = _pieces(fd)
+        return self.put_pieces(lambda: _pieces(fd), keep)
+
+    def put_pieces(self, read: Callable[[], Iterator[bytes]], keep: bool = True) -> Stored:
+        """For content of any size. It is read a second time if it is long and new."""
+        pieces = read()
         first, second = next(pieces, b""), next(pieces, b"")
         if not second:
             digest = sha256(first).digest()
@@ -90,7 +94,7 @@ class BlobStore(Blobs):
             if not keep or self._claim(id):
                 return Stored(id, hasher.hexdigest(), size)
         # The file may have changed since, so it is named by what this second pass reads.
-        return self._put_stream(_pieces(fd))
+        return self._put_stream(read())
 
     def has(self, id: BlobId) -> bool:
         """A blob that is there stays there until `close`, with all below it if it is a tree."""

@@ -14,7 +14,9 @@ from firsthand.events import Event
 from firsthand.events.files import Snapshot
 from firsthand.progress import Progress
 from firsthand.quantities import format_size
+from firsthand.recorder import tracked
 from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.tracked import Tracked
 from firsthand.sandbox.paths import within
 from firsthand.sandbox.plan import Bind
 from firsthand.snapshots import cache, folders, index, limits, tracker, trees
@@ -50,7 +52,7 @@ class Files(Part):
 
     def prepare(self) -> None:
         recording = self.recording
-        scanner = self._scanner(self._workspace)
+        scanner = self._scanner(Tracked(self._workspace.source, self._workspace.path, True), [])
         self._spawn(lambda: self._take_baseline(scanner))
         if recording.options.review:
             # An overlay would be quicker, but renaming a folder on one fails with EXDEV, and what
@@ -70,11 +72,14 @@ class Files(Part):
     def start(self) -> None:
         recording = self.recording
         plan, review = recording.plan, recording.options.review
+        self._check_hash_only()
         workspace = self._await_baseline()
+        others = tracked.beside_workspace(plan) if recording.isolated else []
+        places = [Tracked(plan.workspace.source, plan.workspace.path, not review), *others]
         if not within(self._workspace.source, str(recording.scratch)):
             self._lasting[self._workspace.source] = workspace
         if review:
-            scanner = self._scanner(plan.workspace)
+            scanner = self._scanner(places[0], places)
             scanner.copied = True
             copy = scanner.scan(workspace.node)
             if copy.tree != workspace.node.tree:
@@ -82,21 +87,14 @@ class Files(Part):
             workspace = Folder(scanner, copy, scanner.entries, False)
             # What the run changes in the copy exists nowhere else once the run is over.
             scanner.copied, scanner.rules = False, Rules(MAX_READ)
-        tracked, self._first = [workspace], workspace.node
-        for bind in (plan.home, plan.tmp) if recording.isolated else ():
-            if all(bind.path != folder.path for folder in tracked):
-                scanner = self._scanner(bind)
-                lasts = not within(bind.source, str(recording.scratch))
-                known = cache.load(recording.store, bind.source, self._rules) if lasts else None
-                tracked.append(Folder(scanner, scanner.scan(known), scanner.entries, False))
-                if lasts:
-                    self._lasting[bind.source] = tracked[-1]
-        self._tracker = Tracker(
-            tracked, self._writers, recording.ledger.extend, recording.sensor.sync
-        )
+        self._first = workspace.node
+        kept = [workspace, *(self._first_scan(place, places) for place in others)]
+        self._tracker = Tracker(kept, self._writers, recording.ledger.extend, recording.sensor.sync)
         hash_only = sorted(self._rules.hash_only)
+        mounts = [text.from_os(place.path) for place in others if place.shared]
+        hidden = self._hidden_inside(places)
         self._tracker.begin(
-            Snapshot(step=0, hidden=self._hidden_inside(), hash_only=hash_only, review=review)
+            Snapshot(step=0, hidden=hidden, hash_only=hash_only, mounts=mounts, review=review)
         )
         lines = tracker.describe(self._tracker.lacks)
         self._told = set(self._tracker.lacks)
@@ -151,10 +149,9 @@ class Files(Part):
 
     def matching(self, predicate: Callable[[str], bool]) -> list[str]:
         """The regular files in the latest snapshot whose paths pass. Valid from `start` on."""
-        tracked = self._tracker.folders if self._tracker else []
         return [
             path
-            for folder in tracked
+            for folder in (self._tracker.folders if self._tracker else [])
             for path in filter(predicate, index.files(folder.node, folder.path))
         ]
 
@@ -209,26 +206,47 @@ class Files(Part):
             return text.from_os(name)
         given = plan.home.path + typed[1:] if name == "~" or name.startswith("~/") else typed
         path = os.path.normpath(os.path.join(plan.workspace.path, given))
-        tracked = any(within(path, bind.path) for bind in (plan.workspace, plan.home, plan.tmp))
-        if not typed or not tracked or (set(name) & set("*?") and not os.path.lexists(path)):
-            raise FirsthandError(
-                f"--hash-only {typed!r} names no folder in the workspace, HOME or /tmp",
-                "Give a path such as data/raw, or a bare name such as node_modules, which matches "
-                "at any depth. It takes no glob.",
-            )
+        if not typed or (set(name) & set("*?") and not os.path.lexists(path)):
+            raise _names_nothing(typed)
+        if self.recording.options.mounts and not within(path, plan.workspace.path):
+            path = os.path.realpath(path)  # where a mount is shown
         return text.from_os(path)
 
-    def _scanner(self, bind: Bind) -> Scanner:
+    def _check_hash_only(self) -> None:
+        plan = self.recording.plan
+        binds = [plan.workspace, plan.home, plan.tmp, *(b for b in plan.binds if b.writable)]
+        for path in map(text.to_os, self._rules.hash_only):
+            if "/" in path and not any(within(path, bind.path) for bind in binds):
+                raise _names_nothing(path)
+
+    def _scanner(self, place: Tracked, places: list[Tracked]) -> Scanner:
         store = self.recording.store
-        hidden = folders.identify([str(store.path), *self.recording.plan.hidden])
-        scanner = Scanner(store.blobs, bind.source, text.from_os(bind.path), self._rules, hidden)
+        nested = [os.path.join(place.source, rest) for rest in tracked.nested(place, places)]
+        unseen = [str(store.path), *self.recording.plan.hidden, *tracked.KERNEL, *nested]
+        path = text.from_os(place.path)
+        scanner = Scanner(store.blobs, place.source, path, self._rules, folders.identify(unseen))
+        scanner.only = place.only and frozenset(map(text.from_os, place.only))
         self._scanners.append(scanner)
         return scanner
 
-    def _hidden_inside(self) -> list[str]:
-        source, path = self._workspace.source, self._workspace.path
-        rests = (trees.below(hidden, source) for hidden in self.recording.plan.hidden)
-        return [text.from_os(trees.join(path, rest)) for rest in rests if rest]
+    def _first_scan(self, place: Tracked, places: list[Tracked]) -> Folder:
+        scanner = self._scanner(place, places)
+        lasts = not within(place.source, str(self.recording.scratch))
+        known = cache.load(self.recording.store, place.source, self._rules) if lasts else None
+        folder = Folder(scanner, scanner.scan(known), scanner.entries, place.shared)
+        if lasts:
+            self._lasting[place.source] = folder
+        return folder
+
+    def _hidden_inside(self, places: list[Tracked]) -> list[str]:
+        """What the trees of the host's folders leave out."""
+        real = Tracked(self._workspace.source, self._workspace.path, True)
+        found: set[str] = set()
+        for place in [real, *(place for place in places[1:] if place.shared and not place.only)]:
+            rests = [trees.below(hidden, place.source) for hidden in self.recording.plan.hidden]
+            rests += tracked.nested(place, places)
+            found |= {text.from_os(trees.join(place.path, rest)) for rest in rests if rest}
+        return sorted(found)
 
     def _spawn(self, work: Callable[[], None]) -> None:
         self._threads.append(threading.Thread(target=work, name="files", daemon=True))
@@ -281,3 +299,11 @@ class Files(Part):
                 f"the store is {format_size(size)}; `firsthand gc --budget SIZE --save` bounds it"
             ]
         return []
+
+
+def _names_nothing(typed: str) -> FirsthandError:
+    return FirsthandError(
+        f"--hash-only {typed!r} names no folder that the run can write",
+        "Give a path such as data/raw, or a bare name such as node_modules, which matches "
+        "at any depth. It takes no glob.",
+    )

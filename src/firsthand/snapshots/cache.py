@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from firsthand.ledger import Store
 
 _FOLDER = "scans"
-_VERSION = 1
+_VERSION = 2
 
 
 def load(store: Store, source: str, rules: Rules) -> Node | None:
@@ -67,5 +67,5 @@ def prune(store: Store, runs: set[str]) -> None:
 
 
 def _path(store: Store, source: str, rules: Rules) -> Path:
-    key = repr((_VERSION, source, rules.file_limit, sorted(rules.hash_only)))
+    key = repr((_VERSION, source, sorted(rules.hash_only)))
     return store.path / _FOLDER / hashlib.sha256(key.encode()).hexdigest()[:32]

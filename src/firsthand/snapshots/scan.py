@@ -9,18 +9,20 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from firsthand.snapshots import folders, index, trees
+from firsthand.snapshots import contents, folders, index, trees
 from firsthand.snapshots.index import Content, Lack, Marks, Node, Row
 
 if TYPE_CHECKING:
     from firsthand.ledger import Blobs
 
-# Past this a file is not even hashed: a sparse file of any size costs its maker nothing.
-MAX_READ = 4 << 30
+ANY_SIZE = 1 << 64  # as a file limit
+# Past this a file that is not to be kept is not even hashed.
+MAX_READ = contents.LARGEST_PLAIN
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.EINVAL)
 _NO_MARKS = Marks()
 _UNREAD: Content = (None, None, "unread")
@@ -43,7 +45,10 @@ class Scanner:
         self.rules = rules
         # Whether a path's mode may be changed for a moment to read it. Never beside a workload.
         self.may_unlock: Callable[[str], bool] = lambda path: False
-        # Called for each folder, and after each file that is read. It may raise, to stop the scan.
+        # Whether a file, by its path and inode, is kept although it is over the file limit.
+        self.must_keep: Callable[[str, int], bool] = lambda path, inode: False
+        self.only: frozenset[str] | None = None  # if set, the folder's other names are left out
+        # Called for each folder, and as files are read. It may raise, to stop the scan.
         self.tick: Callable[[], None] = lambda: None
         # Set to take over the index of the folder that this one is a copy of.
         self.copied = False
@@ -87,7 +92,7 @@ class Scanner:
         except OSError:
             return  # the parent's listing shows why
         try:
-            rows = folders.rows(folder, self._hidden)
+            rows = folders.rows(folder, self._hidden, self.only)
             odd = {}
             if index.pack(rows) != node.rows:
                 now, then = set(rows), set(index.unpack_rows(node.rows))
@@ -118,14 +123,17 @@ class Scanner:
         """None if the folder is gone."""
         if depth > trees.MAX_DEPTH:
             return self._unread(old)
-        whole = whole or marks.whole or old is None or old.unread
+        whole = whole or marks.whole or old is None or old.unread or bool(self.only)
         folder = -1
         try:
             try:
                 folder = folders.open_folder(name, parent)
-                rows = folders.rows(folder, self._hidden, None if whole else marks.children)
+                names = self.only or (None if whole else marks.children)
+                rows = folders.rows(folder, self._hidden, names)
             except OSError as error:
                 return None if error.errno in _GONE else self._unread(old)
+            if self.only:
+                rows = [row for row in rows if not stat.S_ISDIR(row[1])]
             if old and not whole:
                 rows += [row for row in index.unpack_rows(old.rows) if row[0] not in marks.children]
                 rows.sort()
@@ -147,7 +155,7 @@ class Scanner:
                     rows.remove(row)
                 else:
                     children[row[0]] = child
-            if old and self._unchanged(old, rows, children, marks):
+            if old and self._unchanged(old, rows, children, marks, path):
                 return old
             return self._rebuild(folder, old, rows, children, marks, whole, hashed, path, depth)
         finally:
@@ -155,15 +163,25 @@ class Scanner:
                 os.close(folder)
 
     def _unchanged(
-        self, old: Node, rows: list[Row], children: dict[str, Node], marks: Marks
+        self, old: Node, rows: list[Row], children: dict[str, Node], marks: Marks, path: str
     ) -> bool:
+        lacked = {name: why for name, _, why in old.lacks}
         return (
             not old.unread
             and index.pack(rows) == old.rows
             and all(child is old.children[name] for name, child in children.items())
             and not any(mark.reread for mark in marks.children.values())
-            and not any(why == "unreadable" for _, _, why in old.lacks)
+            and not (lacked and any(self._wanted(row, lacked.get(row[0]), path) for row in rows))
         )
+
+    def _wanted(self, row: Row, lack: Lack | None, folder: str) -> bool:
+        """Whether to try again for content that an earlier scan did not keep."""
+        return lack == "unreadable" or (
+            lack == "large" and not self._too_large(row, trees.join(folder, row[0]))
+        )
+
+    def _too_large(self, row: Row, path: str) -> bool:
+        return row[2] > self.rules.file_limit and not self.must_keep(path, row[5])
 
     def _rebuild(
         self,
@@ -185,7 +203,7 @@ class Scanner:
             )
             known = {pair[0][0]: pair for pair in pairs}
             lacked = {name: why for name, _, why in old.lacks}
-        rows, contents, lacks = [], [], []
+        rows, held, lacks = [], [], []
         for row in listed:
             name = row[0]
             was, content = known.get(name, (None, _UNREAD))
@@ -197,7 +215,7 @@ class Scanner:
                 if child.unread:
                     lack = "deep" if depth == trees.MAX_DEPTH else "unreadable"
             elif (whole or mark) and (
-                lack == "unreadable"
+                self._wanted(row, lack, path)
                 or (mark and mark.reread)
                 or not (row == was or (self.copied and was and was[4] and row[:4] == was[:4]))
             ):
@@ -208,12 +226,12 @@ class Scanner:
                 row, content, lack = read
                 self.tick()
             rows.append(row)
-            contents.append(content)
+            held.append(content)
             if lack:
                 lacks.append((name, row[2], lack))
-        entries = [(*row[:4], held[0], held[2]) for row, held in zip(rows, contents, strict=True)]
+        entries = [(*row[:4], each[0], each[2]) for row, each in zip(rows, held, strict=True)]
         tree = self._blobs.put(trees.encode(entries))
-        return Node(index.pack(rows), index.pack(contents), children, tree, lacks)
+        return Node(index.pack(rows), index.pack(held), children, tree, lacks)
 
     def _read(
         self, folder: int, row: Row, hashed: bool, path: str
@@ -238,20 +256,27 @@ class Scanner:
             row = folders.row(row[0], os.fstat(file))
             if not stat.S_ISREG(row[1]):
                 return None
-            lack: Lack | None = "large" if row[2] > self.rules.file_limit and not hashed else None
-            if row[2] > MAX_READ:
-                return row, _UNREAD, None if hashed else "large"
-            keep = not hashed and not lack
-            stored = self._blobs.put_file(file, keep=keep)
+            lack: Lack | None = "large" if not hashed and self._too_large(row, path) else None
+            keep, size = not hashed and not lack, row[2]
+            if size > MAX_READ and not keep:
+                return row, _UNREAD, lack
+            read = partial(contents.pieces, file, size, self._count)
+            stored = self._blobs.put_pieces(read, keep)
+            if lack and self._blobs.has(stored.id):  # a large file was only moved or copied
+                stored, keep, lack = self._blobs.put_pieces(read), True, None
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
                 raise  # the store's trouble, and not the file's
             return row, _UNREAD, "unreadable"
         finally:
             os.close(file)
-        self.bytes += stored.size
-        content = (stored.id, stored.sha256, "" if keep else "hashed")
-        return _settled(row, stored.size, now), content, lack
+        plain = size <= contents.LARGEST_PLAIN
+        content = (stored.id, stored.sha256 if plain else None, "" if keep else "hashed")
+        return _settled(row, stored.size if plain else size, now), content, lack
+
+    def _count(self, size: int) -> None:
+        self.bytes += size
+        self.tick()
 
     def _unread(self, old: Node | None) -> Node:
         if old is None:

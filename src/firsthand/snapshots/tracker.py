@@ -113,7 +113,8 @@ class Tracker:
             self._sync()
         for path, whole, reread in self._writers.cut(pid):
             for folder in self.folders:
-                if (rest := trees.below(path, folder.path)) is not None:
+                rest, only = trees.below(path, folder.path), folder.scanner.only
+                if rest is not None and (only is None or rest in only):
                     folder.marks.add(rest, whole, reread)
                     break
         found = []
