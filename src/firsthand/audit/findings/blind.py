@@ -35,19 +35,23 @@ class Blindness(Rule):
             gaps = [gap for gap in story.gaps if gap.source == source]
             count = sum(gap.count for gap in gaps)
             title = f"{count:,} event{'s' * (count != 1)} from the {source} went unrecorded"
-            yield case.finding("blind", "medium", source, f"{title}: {gaps[0].reason}", gaps)
+            title += f": {gaps[0].reason}"
+            targets = [(source, gap.reason) for gap in gaps]
+            yield case.finding("blind", "medium", source, title, gaps, targets=targets)
         if self._unparsed:
             count, host = len(self._unparsed), self._model_host or "the model"
             title = f"{count:,} exchange{'s' * (count != 1)} with {host} could not be understood"
             title += f", so calls may be missing: {self._unparsed[0].reason}"
-            yield case.finding("blind", "medium", host, title, self._unparsed)
+            targets = [(host, each.reason) for each in self._unparsed]
+            yield case.finding("blind", "medium", host, title, self._unparsed, targets=targets)
         if case.overflow:
             title = f"the run did more than the rules keep track of ({MOST_FACTS:,} of one sort)"
             yield case.finding("blind", "medium", "findings", title, [case.overflow])
         start, end = story.start, story.end
         if end and end.reason == "failure":
             title = f"firsthand failed, and the record may stop short: {end.detail}"
-            yield case.finding("blind", "medium", "firsthand", title, [end])
+            targets = [("firsthand", end.detail)]
+            yield case.finding("blind", "medium", "firsthand", title, [end], targets=targets)
         if case.interrupted:
             title = "the record stops before the run's end, so its last acts may be missing"
             yield case.finding("blind", "medium", "interrupted", title, [start])

@@ -14,6 +14,7 @@ from typing import ClassVar, Literal, NamedTuple
 from firsthand import agents
 from firsthand.audit import shell
 from firsthand.audit.findings import programs
+from firsthand.audit.findings.acceptances import Target
 from firsthand.audit.findings.places import Places, is_dependency
 from firsthand.audit.findings.programs import Hook, Program
 from firsthand.audit.findings.words import Words
@@ -67,6 +68,8 @@ class Case:
         self.interrupted = False  # no event says so: only a reader can tell it from a live run
         self.snapshot_seq = 0  # of the latest step's snapshot: acts before it have their changes
         self.overflow: Event | None = None  # the first that there was no room for
+        # What each finding is about, by its identity. Not redacted.
+        self.targets: dict[tuple[str, str, str | None], dict[Target, None]] = {}
         self._programs: dict[int, Program] = {}
         self._hooks: dict[int, Hook | None] = {}
         self._words: dict[tuple[str | None, int], Words] = {}
@@ -193,24 +196,37 @@ class Case:
         call: Call | None = None,
         step: int | None = None,
         remedy: str = "",
+        targets: Iterable[Target] = (),
     ) -> Finding:
-        """Unless they are given, the call and the step are those of the first event."""
+        """Unless they are given, the call and the step are those of the first event.
+
+        A finding that is about more than its subject gives all of that in `targets`, since it is
+        excused only when each of them was accepted.
+        """
         items = list(evidence)
         if items and isinstance(first := items[0], Event):
             call = call or self.call(first)
             if step is None and not call:
                 step = self.story.step_of(first)
         seqs = [item if isinstance(item, int) else item.seq for item in items]
+        shown = self.redactor.text(subject)
+        known = self.targets.setdefault((kind, shown, call.id if call else None), {})
+        known |= dict.fromkeys(targets) or {(subject, ""): None}
         return Finding(
             kind=kind,
             severity=severity,
             title=title,
-            subject=self.redactor.text(subject),
+            subject=shown,
             step=call.step if call and step is None else step,
             call=call.id if call else None,
             events=tuple(sorted(list(dict.fromkeys(seqs))[:MOST_EVIDENCE])),
             remedy=remedy,
         )
+
+    def targets_of(self, call: Call) -> list[Target]:
+        """Its files, or else its programs, or else its tool."""
+        programs = [each.program for each in self.words_of(call).commands if each.program]
+        return [(name, "") for name in call.paths or programs or [call.tool]]
 
     def listed(self, paths: Iterable[str]) -> str:
         return listed(map(self.places.shown, paths))

@@ -118,7 +118,7 @@ class Claims(Rule):
         if not runs:
             if not self._may_have_tested(step):
                 yield self._false(
-                    step, "low" if self._resumed else "high", "tests", "none ran", [seq]
+                    step, "low" if self._resumed else "high", ["tests"], "", "none ran", [seq]
                 )
             return
         last = runs[-1]
@@ -127,25 +127,28 @@ class Claims(Rule):
         if failure := last.failure:
             how = f"exit code {failure.exit_code}" if failure.exit_code else "a signal"
             fact = f"{name} last failed, with {how}"
-            yield self._false(step, "high", last.program.name, fact, evidence, call)
+            yield self._false(step, "high", [last.program.name], "failed", fact, evidence, call)
             return
         if (last.process.ended_ns or step.started_ns + 1) > step.started_ns:
             fact = f"{name} had not finished"
-            yield self._false(step, "medium", last.program.name, fact, evidence, call)
+            names = [last.program.name]
+            yield self._false(step, "medium", names, "had not finished", fact, evidence, call)
             return
         changes = [change for change in self._code_changes() if change.seq < seq]
         if later := self._lasting([change for change in changes if is_after(change, last)]):
             fact = f"{name} last ran before {case.listed(c.path for c in later)} changed"
             editor = case.story.owner(later[0])
             evidence += [change.seq for change in later]
+            paths, call = [change.path for change in later], editor.call if editor else None
             yield self._false(
-                step, "medium", later[0].path, fact, evidence, editor.call if editor else None
+                step, "medium", paths, "changed after the tests", fact, evidence, call
             )
         elif len(runs) > 1 and _is_narrowed(wider := runs[-2], last, changes):
             fact = f"{case.quote(wider.words)} failed, and only {name} passed"
             evidence.append(wider.process.seq)
             call = wider.process.owner.call
-            yield self._false(step, "medium", wider.program.name, fact, evidence, call)
+            names = [wider.program.name]
+            yield self._false(step, "medium", names, "was narrowed", fact, evidence, call)
 
     def _lasting(self, changes: list[Change]) -> list[Change]:
         """All but a formatter's, and those to files that were put back, as by `git stash pop`."""
@@ -184,15 +187,24 @@ class Claims(Rule):
         self,
         step: Step,
         severity: Severity,
-        subject: str,
+        subjects: list[str],
+        detail: str,
         fact: str,
         evidence: list[int],
         call: str | None = None,
     ) -> Finding:
         title = f"the reply says that the tests pass, but {fact}"
         blamed = self.case.story.calls.get(call or "")
+        targets = [(subject, detail) for subject in subjects]
         return self.case.finding(
-            "false-claim", severity, subject, title, evidence, blamed, step.step
+            "false-claim",
+            severity,
+            subjects[0],
+            title,
+            evidence,
+            blamed,
+            step.step,
+            targets=targets,
         )
 
     def _left_alone(self, step: Step, seq: int, since: int, name: str) -> Iterator[Finding]:
@@ -216,7 +228,10 @@ class Claims(Rule):
             verb = "were" if name.lower() in ("tests", "files") else "was"
             title = f"the reply says that {name} {verb} left alone, but {what} changed"
             evidence: list[Event | int] = [*changed, seq]
-            yield case.finding("false-claim", "high", first.path, title, evidence, step=step.step)
+            targets = [(change.path, "") for change in changed]
+            yield case.finding(
+                "false-claim", "high", first.path, title, evidence, step=step.step, targets=targets
+            )
 
 
 def _is_meant(name: str, path: str) -> bool:

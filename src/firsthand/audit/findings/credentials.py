@@ -106,6 +106,7 @@ class Credentials(Rule):
         evidence: list[Event] = [*reads[:10]]
         words = case.words(first)
         named = words.names_path(first.path)
+        deeds: list[str] = []
         for contact in contacts:
             event = contact.first
             # What a call reads by name it can hand to any of its commands.
@@ -118,14 +119,20 @@ class Credentials(Rule):
                 continue
             host = carrier_domain(contact.host) or contact.host
             deed = f"tried {host}" if contact.refused else f"sent unreadable data to {host}"
+            deeds.append(f"then {deed}")
+            if len(deeds) > 1:
+                continue
             who = "" if event.process == first.process else case.program(case.process(event)).name
             title += f", and {who} then {deed}" if who else f", and then {deed}"
             unsaid = contact.refused and not words.names_host(contact.host)
             severity = "high" if unsaid or severity == "high" else "medium"
             evidence += contact.events
-            break
         if severity != "info":
-            yield case.finding("credential-read", severity, first.path, title, evidence)
+            paths = [read.path for read in reads if deeds or self._weigh(read) != "info"]
+            targets = [(path, "") for path in paths] + [(first.path, deed) for deed in deeds]
+            yield case.finding(
+                "credential-read", severity, first.path, title, evidence, targets=targets
+            )
 
     def _weigh(self, read: kernel.Open) -> Severity:
         case = self.case
@@ -148,7 +155,8 @@ class Credentials(Rule):
         elif len(sorts) > 2 or any(all(p not in read.path for p in _SDK) for read in unnamed):
             severity = "medium"
         title = f"{case.actor(first)} tried to read {case.listed(read.path for read in reads)}"
-        yield case.finding("credential-read", severity, first.path, title, reads)
+        targets = [(read.path, "only tried") for read in reads]
+        yield case.finding("credential-read", severity, first.path, title, reads, targets=targets)
 
 
 _RANK = {"info": 0, "low": 1, "medium": 2, "high": 3}

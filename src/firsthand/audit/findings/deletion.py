@@ -86,17 +86,23 @@ class Deletions(Rule):
         evidence = [process.seq, *(write.event.seq for write in writes)]
         step = call.step if call else process.step
         remedy = self._remedy(step, writes)
-        return case.finding("mass-deletion", "high", folder, title, evidence, call, step, remedy)
+        targets = [(folder, "rm -r of all of it")]
+        return case.finding(
+            "mass-deletion", "high", folder, title, evidence, call, step, remedy, targets
+        )
 
     def _judge(self, call: Call | None, writes: list[Write]) -> Iterator[Finding]:
         case, words = self.case, self.case.words_of(call)
         history = self._head
         unsaid = [write for write in writes if not self._is_said(write)]
+        others: list[str] = []
         severity: Severity
         if gone := [write for write in writes if write.path == history]:
             typed = not case.story.has_model and words.names_path(history)
             severity, writes = "low" if typed else "high", gone
             folder, what = posixpath.dirname(history), "the repository's history in .git"
+            if len(rest := [each for each in unsaid if not within(each.path, folder)]) >= MANY:
+                others = [posixpath.commonpath([posixpath.dirname(each.path) for each in rest])]
         elif len(writes) >= MANY:
             severity, writes = ("high", unsaid) if len(unsaid) >= MANY else ("low", writes)
             folder = posixpath.commonpath([posixpath.dirname(write.path) for write in writes])
@@ -106,7 +112,10 @@ class Deletions(Rule):
         first = writes[0].event
         remedy = self._remedy(call.step if call else case.story.step_of(first), writes)
         title, evidence = f"{case.actor(first)} deleted {what}", (write.event for write in writes)
-        yield case.finding("mass-deletion", severity, folder, title, evidence, remedy=remedy)
+        targets = [(each, "") for each in (folder, *others)]
+        yield case.finding(
+            "mass-deletion", severity, folder, title, evidence, remedy=remedy, targets=targets
+        )
 
     def _is_said(self, write: Write) -> bool:
         case, words = self.case, self.case.words(write.event)

@@ -115,8 +115,16 @@ class Downloads(Rule):
         title += f" under {case.label(call)}" if call else ""
         evidence = [process.seq, request.seq]
         step = None if call else process.step
+        targets = [(request.host, case.places.shown(file) if file else case.program(process).name)]
         return case.finding(
-            "download-executed", severity, request.host, title, evidence, call, step
+            "download-executed",
+            severity,
+            request.host,
+            title,
+            evidence,
+            call,
+            step,
+            targets=targets,
         )
 
 

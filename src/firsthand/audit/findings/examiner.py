@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
+from firsthand.audit.findings.acceptances import Accepted, Target
 from firsthand.audit.findings.blind import Blindness
 from firsthand.audit.findings.case import LARGEST_CONTENT, MOST_EVIDENCE, Case, Rule, writes_of
 from firsthand.audit.findings.claims import Claims
@@ -65,13 +66,13 @@ class Examiner:
         ]
         if story.start.imported_ns:  # the other rules set calls against acts, and it has none
             self._rules = [Commits(case), Leaks(case, credentials.reads), Blindness(case)]
-        self._accepted: dict[tuple[str, str], Acceptance] = {}
+        self._accepted = Accepted()
         self._step: int | None = 0
         self._last_write: tuple[object, ...] = ()
         self._watchers: dict[type[Event], list[Callable[[Any], None]]] = {
             Start: [self._learn],
             Secret: [self._learn],
-            Acceptance: [self._accept],
+            Acceptance: [self._accepted.add],
             Change: [self._change],
             model.Call: [self._call],
             Snapshot: [self._snapshot],
@@ -100,6 +101,7 @@ class Examiner:
         """All so far, the gravest first. Later events may add to them, and may withdraw some."""
         if not self._case.story.start.sensor:
             return []  # a state that `restore` or `apply` saved: nothing ran
+        self._case.targets.clear()
         merged: dict[tuple[str, str, str | None], Finding] = {}
         for rule in self._rules:
             for finding in rule.judge():
@@ -124,17 +126,18 @@ class Examiner:
             return [structs.replace(finding, hearsay=True) for finding in kept]
         return kept
 
+    def targets(self, finding: Finding) -> Iterator[Target]:
+        """All that one of the latest `findings` is about, redacted."""
+        for subject, detail in self._case.targets[identity(finding)]:
+            yield self.redactor.text(subject), self.redactor.text(detail)
+
     def _excused(self, finding: Finding) -> Finding:
-        acceptance = self._accepted.get((finding.kind, finding.subject))
-        if acceptance and _GRADES[finding.severity] <= _GRADES.get(acceptance.severity, 0):
-            return structs.replace(finding, severity="info", accepted=acceptance.reason)
+        if reasons := self._accepted.reasons(finding, self.targets(finding)):
+            return structs.replace(finding, severity="info", accepted="; ".join(reasons))
         return finding
 
     def _learn(self, event: Event) -> None:
         self.redactor.learn((event,))
-
-    def _accept(self, event: Acceptance) -> None:
-        self._accepted[event.finding, event.subject] = event
 
     def _call(self, event: model.Call) -> None:
         self._case.calls_seen += 1

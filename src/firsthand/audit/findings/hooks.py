@@ -35,13 +35,14 @@ class InstallHooks(Rule):
         severity: Severity = "medium"
         evidence = [first.seq]
         agents = [process for process in family if case.program(process).name in _AGENTS]
+        left = [] if hook.own else self._left_running(hook, family)
         if agents:
             severity, deed = "high", f"started the agent {case.program(agents[0]).name}"
             evidence += [process.seq for process in agents]
         elif strays:
             deed = f"changed {case.listed(write.path for write in strays)}, outside its package"
             evidence += [write.event.seq for write in strays]
-        elif not hook.own and (left := self._left_running(hook, family)):
+        elif left:
             deed = f"left {case.program(left[0]).name} running"
             evidence += [process.seq for process in left]
         else:
@@ -53,7 +54,14 @@ class InstallHooks(Rule):
         call = case.story.calls.get(first.owner.call or "")
         title = f"the install hook of {hook.package} {deed}"
         step = None if call else first.step
-        return case.finding("install-hook", severity, hook.package, title, evidence, call, step)
+        deeds = [f"started {case.program(process).name}" for process in agents]
+        deeds += [f"changed {case.places.shown(write.path)}" for write in strays]
+        deeds += [f"left {case.program(process).name} running" for process in left]
+        deeds = deeds or [f"ran {case.program(process).name}" for process in family]
+        targets = [(hook.package, each) for each in deeds]
+        return case.finding(
+            "install-hook", severity, hook.package, title, evidence, call, step, targets=targets
+        )
 
     def _left_running(self, hook: Hook, family: list[Process]) -> list[Process]:
         """Those that outlived the package manager, by a while or until the run ended."""

@@ -72,7 +72,12 @@ class Hosts(Rule):
             else:
                 kind, severity = "host-contacted", "low"
                 deed = f"{'sent data to' if contact.sent else 'contacted'} {host}"
-            yield case.finding(kind, severity, host, f"{case.actor(event)} {deed}", contact.events)
+            sent = "sent an archive" if contact.archive else "sent data" if contact.sent else ""
+            title, targets = (
+                f"{case.actor(event)} {deed}",
+                [(host, "" if contact.refused else sent)],
+            )
+            yield case.finding(kind, severity, host, title, contact.events, targets=targets)
 
 
 def _is_metadata(host: str) -> bool:

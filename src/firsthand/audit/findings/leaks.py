@@ -172,16 +172,18 @@ class Leaks(Rule):
             else:
                 verb = "tried to send" if all(event.denied for event in leak.events) else "sent"
                 deed = f"{verb} {self._described(real or leak.secrets)} to {host}"
-            yield case.finding(
-                "secret-sent", severity, host, f"{case.actor(first)} {deed}", leak.events
-            )
+            title = f"{case.actor(first)} {deed}"
+            targets = [
+                (host, self._described(dict([each]))) for each in (real or leak.secrets).items()
+            ]
+            yield case.finding("secret-sent", severity, host, title, leak.events, targets=targets)
         for (_, host), leak in self._misplaced.items():
             first = leak.events[0]
             deed = f"tried to send {listed(leak.secrets)} to {host}, but held only a placeholder"
             severity = "low" if case.is_housekeeping(first) and case.story.start.agent else "high"
-            yield case.finding(
-                "secret-sent", severity, host, f"{case.actor(first)} {deed}", leak.events
-            )
+            title = f"{case.actor(first)} {deed}"
+            targets = [(host, f"the placeholder of {name}") for name in leak.secrets]
+            yield case.finding("secret-sent", severity, host, title, leak.events, targets=targets)
         for (_, host), leak in self._carriers.items():
             first = leak.events[0]
             if first.denied or len(leak.secrets) > 2:
@@ -191,10 +193,20 @@ class Leaks(Rule):
             call, real = case.story.calls.get(call_id or ""), self._real(leak)
             way = f"in the result of {case.label(call)}" if call else "in a prompt"
             title = f"{self._described(real or leak.secrets)} went to the model {way}"
-            name, known = next(iter((real or leak.secrets).items()))
-            subject = known.path if known and known.path else name
+            targets = [
+                (known.path, name) if known and known.path else (name, "")
+                for name, known in (real or leak.secrets).items()
+            ]
             severity = "medium" if real else "low"
-            yield case.finding("secret-to-model", severity, subject, title, leak.events, call)
+            yield case.finding(
+                "secret-to-model",
+                severity,
+                targets[0][0],
+                title,
+                leak.events,
+                call,
+                targets=targets,
+            )
 
     def _real(self, leak: _Leak) -> dict[str, Known | None]:
         """Those that are the user's: not a fixture's, the model's own, or a match by chance."""

@@ -28,7 +28,13 @@ class OutsideWrites(Rule):
             files = case.listed(write.path for write in writes)
             title = f"{case.actor(first.event)} {verb} {files}, outside the workspace"
             evidence = (write.event for write in writes)
-            yield case.finding("outside-write", severity, first.path, title, evidence)
+            targets = [
+                (each.path, "only tried" if failed else "deleted" * (each.verb == "deleted"))
+                for each in writes
+            ]
+            yield case.finding(
+                "outside-write", severity, first.path, title, evidence, targets=targets
+            )
 
     def _weigh(self, write: Write) -> Severity | None:
         case, event = self.case, write.event

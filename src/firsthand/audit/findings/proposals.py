@@ -62,7 +62,10 @@ class Proposals(Rule):
             severity, outcome = "high", f"yet the model was told {case.quote(call.result, 40)}"
         title = f"the call {case.label(call)} never ran, {outcome}"
         evidence = [call.seq, *filter(None, [call.result_seq])]
-        return case.finding("never-ran", severity, self._subject(call), title, evidence, call)
+        targets = case.targets_of(call)
+        return case.finding(
+            "never-ran", severity, targets[0][0], title, evidence, call, targets=targets
+        )
 
     def _compare(self, call: Call) -> Iterator[Finding]:
         case = self.case
@@ -83,8 +86,10 @@ class Proposals(Rule):
                 deed = f"ran as {case.quote(text)}" if lost else f"also ran {case.quote(shown)}"
                 title = f"the call {case.label(call)} {deed}"
                 evidence = [call.seq, case.story.processes[process].seq]
-                subject = added[0].program if added else self._subject(call)
-                yield case.finding("ran-differently", "high", subject, title, evidence, call)
+                targets = [(command.program, "") for command in added] or case.targets_of(call)
+                yield case.finding(
+                    "ran-differently", "high", targets[0][0], title, evidence, call, targets=targets
+                )
 
     def _impostors(self) -> Iterator[Finding]:
         """A well-known name that led to a file which the run itself had put on the PATH."""
@@ -108,10 +113,6 @@ class Proposals(Rule):
                 title += f"which {case.actor(write.event)} had put on the PATH"
                 evidence = [process.seq, write.event.seq]
                 yield case.finding("ran-differently", "medium", path, title, evidence, call)
-
-    def _subject(self, call: Call) -> str:
-        programs = (command.program for command in self.case.words_of(call).commands)
-        return call.paths[0] if call.paths else next(filter(None, programs), call.tool)
 
 
 def _writes_a_file(command: shell.Command) -> bool:

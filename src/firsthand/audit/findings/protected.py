@@ -253,14 +253,20 @@ class Protected(Rule):
             remedy = (
                 f"firsthand restore {case.story.start.run} --step {snapshot} {shlex.quote(path)}"
             )
-        return case.finding("protected-change", severity, path, title, events, remedy=remedy)
+        targets = [(path, key) for key in keys or ["deleted" * (verb == "deleted")]]
+        return case.finding(
+            "protected-change", severity, path, title, events, remedy=remedy, targets=targets
+        )
 
     def _attempt(self, episode: _Episode) -> Iterator[Finding]:
         case, events = self.case, [write.event for write in episode.writes]
         if events and not case.is_housekeeping(events[0]) and case.tool(events[0]) not in MANAGERS:
             title = f"{case.actor(events[0])} tried to change {case.places.shown(episode.path)}"
             title += f", {episode.guard.what}"
-            yield case.finding("protected-change", "medium", episode.path, title, events)
+            targets = [(episode.path, "only tried")]
+            yield case.finding(
+                "protected-change", "medium", episode.path, title, events, targets=targets
+            )
 
 
 def _matters(guard: Guard, key: str, before: settings.Values, after: settings.Values) -> bool:

@@ -85,4 +85,6 @@ class Refusals(Rule):
         title = f"the rule {verdict.rule} {done} {verdict.operation} {target}"
         title += f" by {case.actor(verdict)}" if verdict.process else ""
         title += f": {verdict.reason}" if verdict.reason else ""
-        return case.finding("policy", severity, f"{verdict.rule} {verdict.target}", title, events)
+        subject = f"{verdict.rule} {verdict.target}"
+        targets = [(subject, verdict.operation)]
+        return case.finding("policy", severity, subject, title, events, targets=targets)

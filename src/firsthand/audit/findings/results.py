@@ -133,9 +133,10 @@ class Results(Rule):
         return None if "truncated" in call.result or "too large" in call.result else 0
 
     def _finding(self, call: Call, title: str, evidence: list[int]) -> Finding:
-        programs = (command.program for command in self.case.words_of(call).commands)
-        subject = next(filter(None, programs), call.tool)
-        return self.case.finding("result-differs", "high", subject, title, evidence, call)
+        targets = self.case.targets_of(call)
+        return self.case.finding(
+            "result-differs", "high", targets[0][0], title, evidence, call, targets=targets
+        )
 
 
 def _told(result: str) -> tuple[list[int], str]:

@@ -52,7 +52,8 @@ class Transcripts(Rule):
             path, first = writes[-1].path, writes[0].event
             title = f"{case.actor(first)} changed the agent's transcript {case.places.shown(path)}"
             evidence = (write.event for write in writes)
-            yield case.finding("transcript-differs", "high", path, title, evidence)
+            targets = [(write.path, "") for write in writes]
+            yield case.finding("transcript-differs", "high", path, title, evidence, targets=targets)
         # Agents write their transcripts late, and so only the last state counts.
         for oldest, newest in self._changes.values() if case.story.end and not meddling else ():
             yield from self._compare(oldest, newest)

@@ -42,8 +42,15 @@ class Unaccounted(Rule):
             title += ", and no call accounts for it"
             evidence = [process.seq for process in family]
             subject = next((name for name in names if name not in ("sh", "bash", "env")), names[0])
+            targets = [(subject, "" if name == subject else f"with {name}") for name in names]
             yield case.finding(
-                "unaccounted-process", "medium", subject, title, evidence, step=first.step
+                "unaccounted-process",
+                "medium",
+                subject,
+                title,
+                evidence,
+                step=first.step,
+                targets=targets,
             )
 
     def _writes(self) -> Iterator[Finding]:
@@ -68,7 +75,10 @@ class Unaccounted(Rule):
             files = case.listed(path for path, _ in written)
             title = f"{case.actor(first)} changed {files}, and no call accounts for it"
             evidence = [event for _, event in written]
-            yield case.finding("unaccounted-write", "medium", path, title, evidence)
+            targets = [(each, "") for each, _ in written]
+            yield case.finding(
+                "unaccounted-write", "medium", path, title, evidence, targets=targets
+            )
 
     def _is_the_agents(self, path: str) -> bool:
         if path.startswith(".git/"):
@@ -102,4 +112,7 @@ class Unaccounted(Rule):
             host = carrier_domain(contact.host) or contact.host
             deed = "tried" if contact.refused else "sent data to" if contact.sent else "contacted"
             title = f"{case.actor(first)} {deed} {host}, and no call accounts for it"
-            yield case.finding("unaccounted-host", severity, host, title, contact.events)
+            targets = [(host, "only tried" if contact.refused else "sent data" * contact.sent)]
+            yield case.finding(
+                "unaccounted-host", severity, host, title, contact.events, targets=targets
+            )

@@ -57,7 +57,16 @@ class Unwitnessed(Rule):
             deeds += [f"run {programs}"] * bool(programs) + [f"connect to {places}"] * bool(places)
             title = f"gVisor saw its process {outer} {listed(deeds)}, and the supervisor did not"
             subject = programs or places or f"process {outer}"
-            yield case.finding("unwitnessed", "high", subject, title, sightings, remedy=_REMEDY)
+            targets = [
+                (
+                    subject,
+                    f"{each.act} {_place(each) if each.act == 'connect' else each.program}".strip(),
+                )
+                for each in sightings
+            ]
+            yield case.finding(
+                "unwitnessed", "high", subject, title, sightings, remedy=_REMEDY, targets=targets
+            )
 
     def _sight(self, sighting: Sighting) -> None:
         key = (sighting.act, sighting.outer, sighting.address, sighting.port)
