@@ -1,7 +1,7 @@
 """Which workspaces the user stands in, which decides what `last` and a run's name mean."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from firsthand import text
@@ -22,14 +22,14 @@ def folder() -> Path | None:
         return None
 
 
-def workspaces(known: Collection[str]) -> set[str]:
+def workspaces(is_known: Callable[[str], bool]) -> set[str]:
     """Those that hold the current folder, with no top of a repository or a worktree between."""
     found: set[str] = set()
     if (here := folder()) is None:
         return found
     # The root stands for "not known" in a run that was imported or attached to.
     for each in (here, *here.parents[:-1]):
-        if (name := text.from_os(str(each))) in known:
+        if is_known(name := text.from_os(str(each))):
             found.add(name)
             if not os.path.isdir(each):  # it may have been a worktree
                 break

@@ -177,6 +177,12 @@ class Store:
         """Like `resolve`, with the rule of `choose`."""
         return self._find_here(ref) or self._complete(ref, pulled)
 
+    def elsewhere(self) -> set[str]:
+        """The ids of the runs that no name leads a changing command to, from this folder."""
+        starts = list(self._starts())
+        around = _around(starts)
+        return {each.id for each in starts if each.workspace not in around and not each.is_demo}
+
     def _open_other(self, ref: str | os.PathLike[str]) -> Reader:
         if not os.path.isfile(ref):
             run_id = self._complete(os.fspath(ref), pulled=True)
@@ -317,7 +323,7 @@ class Store:
         else:
             named = [each for each in starts if ref and ref == each.name]
         # A run whose workspace is not known may be this one's.
-        around = {"", *here.workspaces({each.workspace for each in starts})}
+        around = {"", *_around(starts)}
         if own := [each for each in named if each.workspace in around]:
             return _Match(own[-1], False)
         return _Match(named[-1], ref == "last" or not named[-1].is_demo) if named else None
@@ -384,6 +390,11 @@ class Store:
                 disk.create_once(path, content)
         except OSError as error:
             raise disk.write_failure(self.path, error) from error
+
+
+def _around(starts: list[_Begun]) -> set[str]:
+    known = {each.workspace for each in starts}
+    return here.workspaces(lambda workspace: workspace in known)
 
 
 def _lack(ref: str) -> str:
