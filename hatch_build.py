@@ -1,14 +1,18 @@
-"""Builds the C programs into the package, with the compiler from the `ziglang` wheel.
+"""Builds the C programs into the package, with the compiler from the `ziglang` wheel, and copies
+the shapes of secrets into it from Kingfisher's rule set.
 
 A folder native/NAME that holds NAME.c is a program. Any other folder under native/ is a library,
 linked into the programs that include one of its headers. A file NAME.bpf.c, in any folder, becomes
 the BPF object NAME.bpf.o.
 """
 
+import json
 import os
 import platform
+import re
 import subprocess
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
@@ -19,6 +23,12 @@ FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=", "-O2", "-Wall", "-Wextra", "-Werror", "
 BPF_FLAGS = ["-target", "bpfel-freestanding", "-mcpu=v3", "-std=gnu11", "-O2", "-g", "-Wall"]
 BPF_FLAGS += ["-Werror", "-fno-stack-protector", "-fdebug-compilation-dir=.", "-I.", "-c"]
 COMPILER = [sys.executable, "-m", "ziglang", "cc"]
+RULES = "firsthand/redaction/public_rules.json"
+# Rules that go by a name before the value, or by a URL or command around it. redaction/ knows those
+# for every name, and with them the search would take twenty times as long.
+BY_CONTEXT = re.compile(
+    r"\|=>\||\(\?:\.\|\[|\(\?s:\.|\\s\*(?:\[:=\]|\(\?:=)|\\bcurl|\?P<(?:uri|user)"
+)
 
 
 def build(native: Path, into: Path, machine: str) -> list[Path]:
@@ -51,12 +61,41 @@ def build_bpf(native: Path, source: Path, into: Path, machine: str) -> Path:
     return fresh.replace(built)
 
 
-class NativePrograms(BuildHookInterface):
+def copy_rules(into: Path) -> Path:
+    """Only the patterns are taken: the scanner itself needs seconds to load, and can go online."""
+    import re2
+    from kingfisher_sdk import Rules
+
+    catalog, rules = Rules(cache=False), []
+    for rule in (catalog.detail(each["id"]) for each in catalog.metadata()):
+        pattern = rule["detection_regex"]
+        name = re.sub(r"^\w+\.(?:secrets/)?|\.\d+$", "", rule["id"])
+        if not rule["visible"] or rule["path"] or BY_CONTEXT.search(pattern):
+            continue
+        # These would mask all that stands around a key too. And RE2 has no flag x.
+        if name == "private-key" or pattern.startswith((r"\{", "(?x)")):
+            continue
+        groups = re2.compile(pattern.encode("latin-1")).groups
+        is_first = groups == 1 or re.match(r"(?:\(\?i\))?\\b\((?!\?)", pattern)
+        rules.append([name, pattern, rule["betterleaks_secret_group"] or int(bool(is_first))])
+    source = distribution("kingfisher-secret-scanner")
+    notices = [source.read_text(f"licenses/{name}") for name in ("NOTICE", "LICENSE")]
+    table = {"from": f"{source.name} {source.version}", "notices": notices, "rules": rules}
+    into.parent.mkdir(parents=True, exist_ok=True)
+    into.write_text(json.dumps(table, indent=1), encoding="utf-8")
+    return into
+
+
+class BuiltFiles(BuildHookInterface):
     def initialize(self, version, build_data):
+        root = Path(self.root)
+        if version == "editable":
+            copy_rules(root / "src" / RULES)
+        else:
+            build_data["force_include"][str(copy_rules(root / "build" / RULES))] = RULES
         machine = os.environ.get("FIRSTHAND_BUILD_MACHINE", platform.machine())
         if sys.platform != "linux" or machine not in MACHINES:
             return  # the commands that read runs need no native program
-        root = Path(self.root)
         if version == "editable":
             build(root / "native", root / "src" / "firsthand" / "native", machine)
             return

@@ -6,13 +6,15 @@ from firsthand.events.base import Event
 
 
 class Secret(Event, tag="secret", kw_only=True):
-    """A value from a secret file, recorded ahead of the act that reads the file."""
+    """A secret that a file holds. One from a secret file or from settings is recorded ahead of the
+    act that reads the file; one from source code may follow it."""
 
     PRIVATE: ClassVar[tuple[str, ...]] = ("value",)
 
     path: str
     name: str
     value: str = ""
+    cautious: bool = False  # it is masked, but no finding rests on it
 
 
 class Acceptance(Event, tag="acceptance", kw_only=True):
@@ -20,6 +22,7 @@ class Acceptance(Event, tag="acceptance", kw_only=True):
 
     finding: str  # its kind
     subject: str
+    detail: str = ""  # which of several things about the subject, such as a key in a settings file
     severity: str  # the gravest that it covers
     reason: str
     user: str = ""

@@ -79,3 +79,7 @@ def _is_identifier(name: str) -> bool:
         {"id", "uuid", "model", "version", "sha", "commit", "host", "name", "image", "public"}
         | {"bucket", "region", "arn", "path", "dir", "at", "date", "time", "refresh", "email"}
     )
+
+
+def is_credential_header(name: str) -> bool:
+    return is_secret_name(name) or name in ("key", "signature") or name.endswith("-signature")

@@ -22,6 +22,7 @@ class Known(NamedTuple):
     name: str
     value: str
     path: str = ""  # of the file that holds it; empty for the environment
+    cautious: bool = False  # it is masked, but no finding rests on it
 
 
 class Found(NamedTuple):
