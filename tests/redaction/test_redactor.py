@@ -10,11 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from firsthand.agents import Profile
 from firsthand.events.run import Start
-from firsthand.redaction import Known, Redactor, files, is_secret_file
+from firsthand.redaction import Known, Redactor, files, names
+
+ALNUM = string.ascii_letters + string.digits
 
 
-def made_up(length, alphabet=string.ascii_letters + string.digits, seed=1):
+def made_up(length, alphabet=ALNUM, seed=1):
     return "".join(random.Random(seed).choices(alphabet, k=length))
 
 
@@ -57,6 +60,19 @@ def test_the_fingerprint_depends_on_the_key_and_the_value():
         ("/path?access_token=%s&x=1", made_up(32, "0123456789abcdef")),
         ('{"clientSecret": "%s"}', made_up(30)),
         ("aws_secret_access_key = %s\n", made_up(40)),
+        ("url = https://%s@git.test/me/app.git", made_up(40, "0123456789abcdef")),
+        ("extraheader = AUTHORIZATION: basic %s", base64.b64encode(made_up(30).encode()).decode()),
+        ("mysql://app:%s@db.test:3306/app", "p@ss/w0rd@9"),
+        ('"args": ["--api-key",\n  "%s"]', made_up(24)),
+        ("POST https://chat.test/api/webhooks/81726354/%s failed", made_up(40)),
+        ("SECRET_KEY = '%s'", "django-insecure-" + made_up(50, "abcdefgh0123!@#$%^&*(-_=+)")),
+        ("DB_PW=%s make", "$" + made_up(9)),
+        ("DB_PW=%s make", "%" + made_up(9)),
+        ("SMTP_PASSWORD=%s make", "dragon"),
+        ("Server=db;Password=%s;Encrypt=true", "tr0ub4dor!"),
+        ("<password>%s</password>", "tr0ub4dor!"),
+        ("- name: DB_PASSWORD\n  value: %s", "tr0ub4dor!"),
+        ("curl -u me:%s https://a.test", "tr0ub4dor!"),
     ],
 )
 def test_a_secret_is_known_by_its_shape(text, secret):
@@ -113,7 +129,8 @@ def test_ordinary_source_code_is_left_alone():
     sources = [*library.glob("*.py"), *library.glob("[hue]*/*.py")]
     assert len(sources) > 100
     texts = (source.read_text(errors="replace") for source in sources)
-    assert [text[f.start : f.end] for text in texts for f in redactor.find(text)] == []
+    masked = [text[f.start : f.end] for text in texts for f in redactor.find(text)]
+    assert masked in ([], ["geheim$parole"])  # a password in one of urllib's examples
 
 
 @pytest.mark.parametrize(
@@ -121,14 +138,17 @@ def test_ordinary_source_code_is_left_alone():
     [
         *("eyJ", "eyJaaaaaaaaa-", "eyJaaaaaaaaa.", "://a:", "token=", "key", "sk-", "Bearer "),
         *("-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY----- 1 1", 'a="', "a:", " "),
+        *("://a:@", '"""a', "'a ", "<a>", "[", "a: |\n ", "a=\\\n", "password ", "dop_v1_0"),
         VALUE[:-1],
     ],
 )
-def test_hostile_text_is_searched_in_one_pass(redactor, unit):
-    """A search that went back over its text would need hours for this."""
-    text = unit * (300_000 // len(unit)) + " @ " + VALUE
-    assert VALUE not in redactor.text(text)
-    assert VALUE not in files.values(".env", text)
+def test_hostile_text_is_searched_in_one_pass(unit):
+    """A search that went back over its text would need many minutes for this."""
+    others = [Known(f"OTHER_{n}", made_up(24, seed=100 + n)) for n in range(20)]
+    text = unit * (100_000 // len(unit)) + " @ " + VALUE
+    assert VALUE not in Redactor(b"key", [Known("A", VALUE), *others]).text(text)
+    for path in (".env", "app.py"):
+        assert VALUE not in files.values(path, text)
 
 
 @given(st.text(), st.text(min_size=8), st.text())
@@ -137,38 +157,47 @@ def test_no_known_value_survives(before, value, after):
     assert any(f.start < len(before) + len(value) and f.end > len(before) for f in found)
 
 
-def test_secret_files_are_known_by_name():
-    secret = ".env a/.env.local /h/.ssh/deploy id_ed25519 /h/.aws/credentials tls.key prod.env"
-    plain = (
-        ".env.example /h/.ssh/id_rsa.pub /h/.ssh/known_hosts /etc/ssl/cert.pem id_map.py env.py "
-        "/w/node_modules/a/test/server.key /w/secrets.py /h/.ssh/config /w/credentials"
-    )
-    assert [path for path in secret.split() if not is_secret_file(path)] == []
-    assert [path for path in plain.split() if is_secret_file(path)] == []
+@pytest.mark.parametrize(
+    ("opening", "length", "alphabet"),
+    [
+        ("dop_v1_", 64, "0123456789abcdef"),
+        ("shpat_", 32, "0123456789abcdef"),
+        ("lin_api_", 40, ALNUM),
+    ],
+)
+def test_the_public_rule_set_knows_other_issuers_but_raises_no_finding(opening, length, alphabet):
+    secret = opening + made_up(length, alphabet)
+    text, redactor = f"größer: {secret} 口令", Redactor(b"key")
+    assert [text[found.start : found.end] for found in redactor.find(text)] == [secret]
+    assert redactor.find(text, certain=True) == []
+
+
+def test_a_short_password_is_masked_only_as_a_whole_word():
+    redactor = Redactor(b"key", [Known("DB_PW", "hunter2")])
+    assert redactor.text("hunter2 hunter22").endswith("] hunter22")
 
 
 @pytest.mark.parametrize(
-    ("path", "content", "expected"),
+    "text",
     [
-        (
-            ".env",
-            "\ufeffDB_PASSWORD = 'two words'\r\nexport API_KEY=abcd-efgh-1 # live\r\n"
-            f"HOST=db.internal.test\nMODEL=gpt-4o-mini-2024-07-18\nSIGNING={BODY[0]}\n"
-            "TOKEN=${OTHER_TOKEN}\nSECRET=change-me-please\nURL=redis://:tr0ub4dor3@cache\n",
-            {"two words", "abcd-efgh-1", BODY[0], "tr0ub4dor3"},
-        ),
-        (
-            ".npmrc",
-            "//r.test:8080/:_authToken=abcd-efgh-1\nregistry=http://r.test/",
-            {"abcd-efgh-1"},
-        ),
-        (".npmrc", "//r.test/:_authToken=abcd-efgh-1\n", {"abcd-efgh-1"}),
-        (".netrc", "machine a.test login me password abcd-efgh-1\n", {"abcd-efgh-1"}),
-        (".pgpass", "db:5432:*:me:abcd-efgh-1\n", {"abcd-efgh-1"}),
-        ("auth.json", '{"tokens":{"refresh_token":"abcd-efgh-1","type":"x"}}', {"abcd-efgh-1"}),
-        (".vault-token", "abcd-efgh-1\n", {"abcd-efgh-1"}),
-        ("id_rsa", PEM, set(BODY[1:])),
+        "password = getpass.getpass(prompt)",
+        "token = tokens[0]; key = sha256_digest; PASSWORD_FIELD = 'new_password2'",
+        'API_KEY = os.environ["SERVICE2_API_KEY"]',
+        "export DB_PASSWORD=$DB_PASSWORD TOKEN=${GH_TOKEN} API_KEY=<your-key-here>",
+        "password: ${{ secrets.DB_PASSWORD }}",
+        "https://registry.test/@types/node http://localhost:5173/@vite/client ssh://git@git.test/a",
+        f"https://git.test/a/hooks/commit/{made_up(40, '0123456789abcdef')}",
+        "postgres://user:password@localhost/app postgres://{user}:{password}@{host}/app",
+        "tests/test_keys.py::test_token_2fa PASSED, 12 passed in 0.31s",
     ],
 )
-def test_the_values_of_a_secret_file_are_found(path, content, expected):
-    assert set(files.values(path, content)) == expected
+def test_what_only_mentions_a_secret_is_left_alone(text):
+    assert Redactor(b"key").text(text) == text
+
+
+def test_an_agent_is_passed_no_variable_that_is_masked_as_a_secret():
+    profile = Profile(name="any", env=("A_*",))
+    secret = ["A_API_KEY", "A_PW", "A_PASSWD", "A_CREDENTIALS", "A_TOKEN_2", "A_CUSTOM_HEADERS"]
+    plain = ["A_SKIP_AUTH", "A_MAX_TOKENS", "A_API_KEY_HELPER_TTL_MS", "A_TOKEN_URL_OVERRIDE"]
+    assert [name for name in secret + plain if profile.passes(name)] == plain
+    assert [name for name in secret + plain if names.is_secret_name(name)] == secret

@@ -12,6 +12,7 @@ from firsthand.agents.state import State
 from firsthand.agents.tools import Intent, Tool, intent_of
 from firsthand.dialects import Hint, ModelRequest
 from firsthand.errors import FirsthandError
+from firsthand.redaction.names import is_secret_name
 
 
 class Place(Struct, frozen=True):
@@ -67,10 +68,10 @@ class Profile(Setup, frozen=True, kw_only=True):
 
     def passes(self, variable: str) -> bool:
         """Whether the variable goes in as it is. Keys never do: they get a placeholder."""
-        secret = variable in self.keys or is_secret(variable)
         # By its first letter first, since a glob is compiled when it is first tried.
         globs = (glob for glob in self.env if glob[0] in f"{variable[:1]}*?[")
-        return not secret and any(fnmatchcase(variable, glob) for glob in globs)
+        wanted = any(fnmatchcase(variable, glob) for glob in globs)
+        return wanted and variable not in self.keys and not is_secret_name(variable)
 
     def intent(self, tool: str, input: Any) -> Intent:
         """What a call says that it will do."""
@@ -79,8 +80,7 @@ class Profile(Setup, frozen=True, kw_only=True):
         return intent_of(self.tools, tool, input)
 
 
-def is_secret(variable: str) -> bool:
-    return variable.endswith(("_KEY", "_TOKEN", "_SECRET", "_PASSWORD", "_PASSPHRASE", "_HEADERS"))
+is_secret = is_secret_name
 
 
 def cannot_hold(agent: str, credential: str, remedy: str) -> FirsthandError:

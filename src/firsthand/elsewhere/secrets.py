@@ -1,4 +1,4 @@
-"""Learns the values in secret files, so that readers can hide and trace them."""
+"""Learns the secrets in secret files and in settings, so that readers can hide and trace them."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ from firsthand.audit import shell
 from firsthand.events import Event, kernel
 from firsthand.events.alerts import Secret
 from firsthand.events.model import Call, Result
-from firsthand.redaction import files, is_secret_file
+from firsthand.redaction import files, is_secret_file, names, paths
 from firsthand.redaction.redactor import MOST_VALUES
 
 # What a listing puts before a line, or grep before a setting: its file, its number or both.
@@ -22,13 +22,19 @@ _JSON_OUTPUT = r'"output":"((?:[^"\\]|\\.)*+)"'
 
 class _Learner:
     def __init__(self) -> None:
-        self._values: set[str] = set()
+        self._values: set[tuple[str, str]] = set()  # each with its path
 
-    def _learn(self, path: str, content: str, event: Event) -> Iterator[Secret]:
-        for value, name in files.values(path, content).items():
-            if value not in self._values and len(self._values) < MOST_VALUES:
-                self._values.add(value)
-                yield Secret(time_ns=event.time_ns, path=path, name=name, value=value)
+    def _learn(
+        self, path: str, content: str, event: Event, whole: bool = False
+    ) -> Iterator[Secret]:
+        """Unless it is the `whole` file, the content may hold what other commands printed too."""
+        for name, value, _, cautious in files.secrets(path, text.to_bytes(content)):
+            is_new = (path, value) not in self._values and len(self._values) < MOST_VALUES
+            if is_new and (whole or not cautious or name.isupper() or names.is_secret_name(name)):
+                self._values.add((path, value))
+                yield Secret(
+                    time_ns=event.time_ns, path=path, name=name, value=value, cautious=cautious
+                )
 
 
 class SecretFiles(_Learner):
@@ -37,11 +43,17 @@ class SecretFiles(_Learner):
     def __init__(self, read: Callable[[str, int], bytes | None]) -> None:
         super().__init__()
         self._read = read
+        self._settings: set[str] = set()  # each is read once
 
     def opened(self, event: Event) -> Iterator[Secret]:
-        if isinstance(event, kernel.Open) and not event.errno and is_secret_file(event.path):
-            content = self._read(text.to_os(event.path), files.LARGEST)
-            yield from self._learn(event.path, text.from_bytes(content or b""), event)
+        if not isinstance(event, kernel.Open) or event.errno:
+            return
+        path = event.path
+        is_new = paths.is_settings(path) and path not in self._settings
+        if is_secret_file(path) or (is_new and paths.may_hold_secret(path)):
+            self._settings.add(path)
+            content = self._read(text.to_os(path), files.LARGEST)
+            yield from self._learn(path, text.from_bytes(content or b""), event, whole=True)
 
 
 class Secrets(_Learner):
@@ -50,7 +62,7 @@ class Secrets(_Learner):
     def __init__(self, profile: Profile) -> None:
         super().__init__()
         self._profile = profile
-        self._paths: dict[str, str] = {}  # by call: the secret file that it names
+        self._paths: dict[str, str] = {}  # by call: the secret file, or settings, that it names
 
     def among(self, events: Iterable[Event]) -> Iterator[Event]:
         """The same events, each after the secrets that it is the first to hold."""
@@ -58,7 +70,9 @@ class Secrets(_Learner):
             if isinstance(event, Call):
                 intent = self._profile.intent(event.tool, event.input)
                 words = [*intent.paths, *re.findall(r"[\w./~-]+", " ".join(intent.commands))]
-                if path := next((each for each in words if is_secret_file("/" + each)), ""):
+                named = [each for each in words if is_secret_file("/" + each)]
+                named += [e for e in words if paths.is_settings(e) and paths.may_hold_secret(e)]
+                if path := next(iter(named), ""):
                     self._paths[event.id] = path
                     given = event.input.values() if isinstance(event.input, dict) else [event.input]
                     for each in given if intent.kind == "edit" else ():

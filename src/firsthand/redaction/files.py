@@ -1,110 +1,243 @@
-"""Which files hold secrets, and the values in them."""
+"""The secrets that a file holds.
 
+In a file that is for secrets, every value is one unless it plainly isn't. In any other file, a
+value is one if its name or its shape says so.
+"""
+
+import base64
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote
 
-from firsthand import regex
-from firsthand.redaction import names, shapes
+from firsthand import regex, text
+from firsthand.redaction import formats, given, names, paths, plain, public_rules, shapes, urls
+from firsthand.redaction.formats import Setting
+from firsthand.redaction.paths import is_secret_file
 
-LARGEST = 1 << 20  # bytes of a secret file that are searched for values
+__all__ = ["LARGEST", "Known", "is_secret_file", "secrets", "values"]
 
-_NAMES = frozenset(
-    {".env", ".envrc", ".flaskenv", ".dev.vars", ".netrc", "_netrc", ".npmrc", ".pypirc"}
-    | {".pgpass", ".my.cnf", ".git-credentials", ".htpasswd", ".vault-token", ".dockercfg"}
-    | {".s3cfg", ".boto", ".credentials.json", "credentials.json", "credentials.toml"}
-    | {"credentials.tfrc.json", "application_default_credentials.json", "oauth_creds.json"}
-    | {"secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml", ".secrets", "kubeconfig"}
-    | {"terraform.tfstate", "terraform.tfvars", "wallet.dat", "Login Data", "logins.json"}
-)
-_ENDINGS = (
-    *("/.aws/credentials", "/.docker/config.json", "/.kube/config", "/gh/hosts.yml"),
-    *("/.codex/auth.json", "/opencode/auth.json", "/composer/auth.json", "/.gem/credentials"),
-    *("/.cargo/credentials", "/git/credentials", "/gcloud/credentials.db", "/etc/shadow"),
-    *("/gcloud/access_tokens.db", "/huggingface/token", "/serviceaccount/token"),
-    *("/.azure/msal_token_cache.json", "/rclone/rclone.conf", "/containers/auth.json"),
-)
-_SUFFIXES = (".env", ".key", ".pem", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx")
-_OPENINGS = (".env.", "id_", "service-account", "service_account", "client_secret")
-_FOLDERS = ("/.ssh/", "/.gnupg/private-keys", "/run/secrets/", "/.aws/sso/cache/")
-_PUBLIC = regex.lazy(
-    r"[._-](?:example|sample|template|dist|defaults?|schema|pub)(?:\.|$)|^(?:example|sample)\."
-    r"|^(?:known_hosts|authorized_keys|config$|allowed_signers)"
-)
-_KEY_NAME = regex.lazy(r"key|priv|secret|^id_", re.I)
-_SSH_KEY = regex.lazy(r"id_(?:rsa|dsa|ecdsa|ed25519)[\w-]*")
-# What a package ships is public, whatever it is called.
-_SHIPPED = (
-    *("/node_modules/", "/site-packages/", "/dist-packages/", "/usr/lib/", "/usr/share/"),
-    *("/.cargo/registry/src/", "/go/pkg/mod/", "/usr/local/go/"),
-)
+LARGEST = 1 << 20  # bytes of a file that are searched for values
+_MOST_CAUTIOUS = 1000  # values of one file, so that a large one leaves room for others
+_LARGEST_SETTINGS = 64 << 10  # a larger file is data, and is searched as code is
+# Ordinary words are masked wherever they stand only from this length on: under a secret's name,
+# and under any other.
+_LONG_PASSWORD, _LONG_PHRASE = 12, 16
 
-_SETTING = regex.lazy(
-    r"""(?<![\w.-])([\w.-]{1,128}+)["']?[ \t]{0,16}+[=:][ \t]{0,16}+"""
-    r"""(?:"((?:[^"\\]|\\.){0,8192})"|'([^']{0,8192}+)'|([^\s"'{\[][^\r\n]{0,8192}+))"""
-)
-_NETRC = regex.lazy(r"\bpassword\s+(\S+)")
+_CERTIFICATE = regex.lazy(r"-----BEGIN (?:CERTIFICATE|PUBLIC KEY)-----(?:[\w\s+/=]|\\[nr])*+")
+_BASE64 = regex.lazy(r"[A-Za-z0-9+/]{8,}={0,2}")
 _BASE64_LINE = regex.lazy(r"[A-Za-z0-9+/=]{40,}")
-# The first lines of a key file name its format, and so are the same in every key of that kind.
+# The first line of a key file names its format, and so is much the same in every key of that kind.
 _KEY_HEADER = 70
+_OPENSSH_HEADER = base64.b64encode(b"openssh-key-").decode()
+_DEFAULT = regex.lazy(r"\$\{\w+:?-(.+)\}")
+_NUMBER = regex.lazy(r"[-+]?\d{1,7}(?:[.:]\d{1,5})*[A-Za-z%]{0,3}|\d{4}-\d\d-\d\d[\dT:.Z +-]*")
+_SYMBOL = regex.lazy(r"[!#%^&*]|\$(?![{A-Z])")
+_SURELY_NAMED = regex.lazy(r"(?:SECRET|TOKEN|API_?KEY|SECRET_KEY)$|^--.*(?:token|api-key)$")
+_SIGN_OF_LIST = regex.lazy(r"[,;\n] ?(?=[\w-]+[:=])")
+# The lines of code that are worth a closer look. RE2 finds them a hundred times as fast.
+_TELLING = (
+    rf"""(?i:{"|".join(given.WORDS)})[\w-]*(?:["']?\]?\s*(?::\s?\w+\s?=|:=|=>|[=:,>]|value=)\s*"""
+    r"""(?:[bru]?["'][^\s"']{6}|[^\s("']*[0-9])| [^\s("']*[0-9])|[A-Z]=[^\s"'(]{6}"""
+    rf"|://[^\s/]*@|://\S*[0-9]\w{{7}}|(?i:bearer|basic) \S*[0-9]|\b(?:{shapes.OPENINGS})\S{{16}}"
+)
 
 
-@lru_cache(4096)  # the recorder and the rules both ask, of every open
-def is_secret_file(path: str) -> bool:
-    """Judged by its name alone. The path may be absolute or relative."""
-    name = path[path.rfind("/") + 1 :]
-    if name not in _NAMES and not ("/" + path).endswith(_ENDINGS):
-        if name.endswith(_SUFFIXES):
-            if name.endswith(".pem") and not _KEY_NAME.search(name):
-                return False
-            if "public" in name or path.startswith(("/etc/ssl/certs", "/etc/pki/")):
-                return False
-        elif name.startswith(_OPENINGS):
-            if not (name[0] == "." or name.endswith(".json") or _SSH_KEY.fullmatch(name)):
-                return False
-        elif not ("/." in "/" + path or path.startswith("/run/")) or not any(
-            folder in "/" + path for folder in _FOLDERS
-        ):
-            return False
-        if _PUBLIC.search(name):
-            return False
-    return not any(folder in "/" + path for folder in _SHIPPED)
+class Known(NamedTuple):
+    name: str
+    value: str
+    path: str = ""  # of the file that holds it; empty for the environment
+    cautious: bool = False  # it is masked, but no finding rests on it
+
+
+def secrets(path: str, data: bytes) -> list[Known]:
+    """Each value once, with those first that a finding may rest on."""
+    content = _decoded(data[:LARGEST])
+    found: dict[str, Known] = {}
+    search = _in_secret_file if is_secret_file(path) else _in_ordinary_file
+    for name, value, sure in search(path, content):
+        for each in (value, *_inside(value)):
+            known = found.get(each)
+            if names.is_distinct(each) and (known is None or (known.cautious and sure)):
+                found[each] = Known(name[-128:], each, path, not sure)
+    whole = [known for known in found.values() if not _is_piece(known, found)]
+    cautious = [known for known in whole if known.cautious]
+    return [known for known in whole if not known.cautious] + cautious[:_MOST_CAUTIOUS]
 
 
 def values(path: str, content: str) -> dict[str, str]:
-    """The secrets in a secret file, each with its name."""
-    found: dict[str, str] = {}
-    for name, value in _values(path.rpartition("/")[2], content[:LARGEST].lstrip("\ufeff")):
-        if names.SHORTEST <= len(value) <= names.LONGEST:
-            found.setdefault(value, name)
-    return found
+    """The secrets in a file, each with its name."""
+    return {known.value: known.name for known in secrets(path, text.to_bytes(content[:LARGEST]))}
 
 
-def _values(file: str, content: str) -> Iterator[tuple[str, str]]:
-    if file == ".pgpass":
-        lines = (line.split(":", 4) for line in content.splitlines())
-        yield from (("password", fields[4]) for fields in lines if len(fields) == 5)
+def _is_piece(known: Known, found: dict[str, Known]) -> bool:
+    """A secret with `=` in it also reads as a setting, whose name a mark would then give away."""
+    if known.name.isupper() or names.is_secret_name(known.name):
+        return False
+    wholes = (found.get(f"{known.name}{sign}{known.value}") for sign in "=:")
+    return any(whole and whole.name != known.name for whole in wholes)
+
+
+def _decoded(data: bytes) -> str:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return data.decode("utf-16", "replace")
+    for encoding, zeros in (("utf-16-le", data[1:16:2]), ("utf-16-be", data[:16:2])):
+        if zeros == bytes(8) and data[:16].count(0) == 8:
+            return data.decode(encoding, "replace")
+    return text.from_bytes(data).lstrip("\ufeff")
+
+
+_Value = tuple[str, str, bool]  # a name, a value, and whether a finding may rest on it
+
+
+def _in_secret_file(path: str, content: str) -> Iterator[_Value]:
+    file = path.rpartition("/")[2]
+    yield from _key_lines(content)
+    rest = _CERTIFICATE.sub("", _without_keys(content))
+    if "\0" not in rest:
+        found = list(formats.settings(file, rest))
+        for setting in found:
+            yield from _unless_plain(setting, file)
+        lines = rest.split("\n")
+        lines = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+        if len(lines) == 1 and _is_bare(lines[0], path, found):
+            yield file, lines[0], True
+    for start, end, name in shapes.find(rest, public=False):
+        yield name, rest[start:end], True
+
+
+def _is_bare(line: str, path: str, found: list[Setting]) -> bool:
+    """Whether a file's one line is its secret, whatever signs it holds, and not a setting."""
+    if re.search(r"\.(?:env|tf|json|ya?ml|toml|xml|npmrc|pgpass)|netrc", path.rpartition("/")[2]):
+        return False
+    is_setting = any(each.name.isupper() or names.is_secret_name(each.name) for each in found)
+    is_marker = line.startswith("-----") or urls.is_url(line)
+    return not (is_marker or (is_setting and " " in line)) and plain.could_be_secret(line)
+
+
+def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
+    name, value = setting.name or file, names.without_scheme(setting.value)
+    is_named = names.is_secret_name(setting.name)
+    if default := _DEFAULT.fullmatch(value):
+        value = default[1]
+    if urls.is_url(value):
+        openly = {start for start, _, _ in urls.secrets(value, names.is_credential_header)}
+        for start, end, _ in urls.secrets(value, names.is_credential_header, private=True):
+            yield name, value[start:end], is_named or start in openly
+    elif not plain.could_be_secret(value) or "PRIVATE KEY" in value:
         return
-    is_key = "PRIVATE KEY" in content
-    for setting in _SETTING.finditer(content):
-        name, bare = setting[1], setting[4] or ""
-        # .npmrc names a setting by its registry: //host:port/:_authToken=value.
-        if scoped := re.match(r"[^\s=]{0,256}?:(_\w+)=(.*)", bare):
-            name, bare = scoped[1], scoped[2].strip("\"'")
-        value = setting[2] or setting[3] or re.split(r"\s#", bare)[0].strip()
-        if "PRIVATE KEY" not in value and not value.startswith("//"):
-            yield name, names.secret_in(name, value, any_random=not is_key)
-    for start, end, name in shapes.find(content):
-        if name != "private-key":
-            yield name, content[start:end]
-            continue
+    elif setting.stray:
+        if len(value) >= names.SHORTEST and _is_odd(value):
+            yield name, value, False
+    elif is_named:
+        if names.is_distinct(value):
+            yield name, value, bool(names.secret_in(name, value))
+            if name.lower().endswith("headers"):
+                for header in _SIGN_OF_LIST.split(value):
+                    yield name, names.secret_in(*re.split("[:=] ?", header + "=", maxsplit=1)), True
+        else:
+            yield from _with_name(setting)
+    elif _NUMBER.fullmatch(value) or names.is_digest_name(name):
+        return
+    elif names.is_plain_name(name):
+        if plain.has_random_part(value) or (_SYMBOL.search(value) and " " not in value):
+            yield name, value, False
+    elif len(value) < (_LONG_PHRASE if plain.is_words(value) else names.SHORTEST):
+        yield from _with_name(setting)
+    else:
+        yield name, value, len(value) >= 20 and plain.looks_random(value)
+
+
+def _is_odd(word: str) -> bool:
+    """Of a word in a comment: whether it could be an old password."""
+    has_both = any(map(str.isdigit, word)) and any(map(str.isalpha, word))
+    if not (has_both or plain.has_random_part(word) or _SYMBOL.search(word.rstrip("!"))):
+        return False
+    return not plain.is_words(word) and sum(map(str.isalnum, word)) >= 4
+
+
+def _with_name(setting: Setting) -> Iterator[_Value]:
+    """An ordinary word can't be masked wherever it stands, so it is known beside its name."""
+    if setting.written:
+        for spelling in (setting.written, f"{setting.name}={setting.value}"):
+            yield setting.name, spelling, False
+
+
+def _in_ordinary_file(path: str, content: str) -> Iterator[_Value]:
+    if "\0" in content:
+        return
+    is_settings = paths.is_settings_file(path)
+    if is_settings and len(content) <= _LARGEST_SETTINGS:
+        lowered = content.lower()
+        is_telling = "://" in content or any(word in lowered for word in (*given.WORDS, "_pat"))
+        private = "mcp" in path.rpartition("/")[2] or "mcpservers" in lowered.replace("_", "")
+        for setting in formats.settings("", content) if is_telling else ():
+            yield from _if_named(setting, private)
+        passages = [content]
+    else:
+        passages = list(_telling_lines(content))
+    for passage in passages:
+        for start, end, name in shapes.find(passage, public=False):
+            value = passage[start:end]
+            if name != "private-key" and (len(value) >= _LONG_PASSWORD or _is_odd(value)):
+                yield name, value, is_settings and name in shapes.CERTAIN
+    yield from ((name, line, False) for name, line, _ in _key_lines(content))
+
+
+def _if_named(setting: Setting, private: bool) -> Iterator[_Value]:
+    name, value = setting.name, names.without_scheme(setting.value)
+    if default := _DEFAULT.fullmatch(value):
+        value = default[1]
+    if urls.is_url(value):
+        private |= names.is_secret_name(name)
+        for start, end, _ in urls.secrets(value, names.is_credential_header, private):
+            if len(part := value[start:end]) >= _LONG_PASSWORD or not plain.is_words(part):
+                yield name or "token", part, False
+    elif not (names.is_secret_name(name) and plain.could_be_secret(value)) or "${" in value:
+        return
+    elif names.is_password_name(name) or (_SURELY_NAMED.search(name) and " " not in value):
+        if len(value) >= _LONG_PASSWORD or not plain.is_words(value):
+            yield name.strip("-"), value, False
+        elif names.is_password_name(name):
+            yield from _with_name(setting)
+    elif given.is_given("--" + name, value):
+        yield name.strip("-"), value, False
+
+
+def _telling_lines(content: str) -> Iterator[str]:
+    data, end = content.encode("ascii", "replace"), 0
+    while found := public_rules.compiled(_TELLING).search(data, end):
+        start = max(end, data.rfind(b"\n", end, found.start()) + 1)
+        end = data.find(b"\n", found.end()) + 1 or len(data)
+        yield content[start:end]
+
+
+def _inside(value: str) -> Iterator[str]:
+    """What a program makes of a value before it uses it."""
+    if "%" in value and (decoded := unquote(value, errors="replace")).isprintable():
+        yield decoded
+    if len(value) % 4 == 0 and _BASE64.fullmatch(value):
+        decoded = base64.b64decode(value + "==").decode(errors="surrogateescape").strip()
+        if decoded.isprintable():
+            parts = (decoded, decoded.partition(":")[2])  # of `user:password`
+            yield from (part for part in parts if len(part) >= 8 and plain.could_be_secret(part))
+
+
+def _key_lines(content: str) -> Iterator[_Value]:
+    for start, end, name in shapes.private_keys(content) if "PRIVATE KEY" in content else ():
         passed = 0
         for line in _BASE64_LINE.findall(content[start:end].replace("\\n", "\n")):
             whole = passed == 0 and end - start < 2 * _KEY_HEADER
             if whole or passed >= _KEY_HEADER - 6 or len(line) > 2 * _KEY_HEADER:
-                yield name, line
+                yield name, line, True
+            elif not line.startswith(_OPENSSH_HEADER):
+                yield name, line, False
             passed += len(line)
-    if file.endswith("netrc"):
-        yield from (("password", value) for value in _NETRC.findall(content))
-    elif len(words := content.split(None, 1)) == 1 and not re.search("[=:].", words[0].rstrip("=")):
-        yield file, words[0] if names.could_be_secret(words[0]) else ""
+
+
+def _without_keys(content: str) -> str:
+    kept, at = [], 0
+    for start, end, _ in shapes.private_keys(content) if "PRIVATE KEY" in content else ():
+        kept.append(content[at:start])
+        at = max(at, end)
+    return "".join([*kept, content[at:]])

@@ -1,85 +1,130 @@
-"""Which named values are secrets: variables, settings and flags."""
+"""Which named values are secrets: variables, settings, headers and flags."""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 
 from firsthand import regex
+from firsthand.redaction import urls
+from firsthand.redaction.plain import could_be_secret, is_words, looks_random
 
-# Shorter values turn up in ordinary text by chance.
-SHORTEST = 8
+__all__ = ["could_be_secret", "looks_random"]
+
+SHORTEST = 8  # a shorter value turns up in other words by chance, so it counts only as a whole word
+SHORTEST_WORD = 5
 LONGEST = 8192
 
-_CAMEL = regex.lazy(r"(?<=[a-z0-9])(?=[A-Z])")
-_SECRET_NAME = regex.lazy(
-    r"(?:pass(?:word|wd|phrase)|secret|token|apikey|credentials?"
-    r"|(?:^|_)(?:pass|key|auth|pat|dsn|authorization|cookie)|_pwd)"
-    r"(?:_(?:base|data|id|value|string|b64|base64|hex|prod|dev|test|live|v?\d+))*$"
+_CAMEL = regex.lazy(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_PASSWORD = (
+    r"pass_?(?:word|wd|phrase|code)|(?:^|_|db|smtp|ssh|mail|admin|store|key)(?:pass|pw)|.pwd"
 )
+# These mean a secret wherever they stand in a name, unless a later word says otherwise.
+_STRONG = regex.lazy(
+    r"(?:pass_?(?:word|wd|phrase|code)|secret|token|credentials?"
+    r"|(?:api|access|private|secret|signing|encryption|master|license)_?key)\d*(?=_|$)"
+)
+# These have other meanings too, and count only at the end.
+_WEAK = (
+    rf"(?:{_PASSWORD}|(?:^|_)(?:key|auth|pat|dsn|authorization|cookie|salt|pepper|psk|creds|bearer"
+    r"|pin|jwt|secrets|api_keys|passwords)|_headers|extra_?header|web_?hook(?:_ur[il])?)"
+)
+_VARIANTS = r"\d*(?:_(?:base|data|id|value|string|b64|base64|hex|prod|dev|test|live|old|v?\d+))*$"
+_WEAK_NAME = regex.lazy(_WEAK + _VARIANTS)
+_PASSWORD_NAME = regex.lazy(rf"(?:{_PASSWORD}){_VARIANTS}")
 _PUBLIC_NAME = regex.lazy(
     r"(?:^|_)(?:public|publishable|pub|gpg|cache|sort|primary|foreign|partition|idempotency"
-    r"|websocket|page|next|continuation|pagination)_(?:key|token)|^key$"
+    r"|web_?socket|page|next|continuation|pagination)_(?:key|token)|^(?:key|salt)$"
+    r"|(?:^|_)(?:skip|disable|enable|use|require|allow|allowed|expose|is|has|max|min|num)_"
 )
-_STAND_IN = regex.lazy(
-    r"example|placeholder|change[-_ ]?me|your[-_ ]|[-_]here$|dummy|redacted|x{6}|\*{3}|\.{3}", re.I
+# A name that ends in one of these says what its value is, and that is no secret.
+_PLAIN_WORDS = """
+    account address adapter agent algorithm alias app arn at audience backend branch bucket cache
+    channel charset class client cluster cmd color command connection container context count
+    currency database date db days debug delay descriptor description dialect dir directory disk
+    domain driver email enabled encoding endpoint engine env environment error expires expiry
+    field file filename flags folder format from group header helper home host hostname hosts id
+    ids image index interval ip issuer key kind label lang language len length level lifetime limit
+    line locale location log login machine mailer mechanism message method minutes mode model
+    module ms name names namespace options opts org origin origins owner param path pattern
+    platform policy port prefix profile project prompt protocol provider queue re ref regex region
+    registry release repo repository required role root schema scheme scope scopes seconds sender
+    server service size source stage status store subject suffix table tag target template text
+    theme timeout timezone time title to topic ttl type tz uri url usage user username version zone
+"""
+_PLAIN = frozenset(_PLAIN_WORDS.split())
+# They tell one secret from another, as in PASSWORD_DB, as often as they describe it.
+_OWNERS = frozenset(
+    {"account", "agent", "app", "backend", "client", "cluster", "database", "db", "email", "id"}
+    | {"key", "log", "org", "project", "registry", "root", "server", "service", "stage", "user"}
 )
-_NOT_A_VALUE = regex.lazy(
-    r"[$<{\[(%`]|(?:~|\.\.?)?(?:/[a-z_.][\w.-]*){2,}$|[\w./~-]+\.(?:pem|key|json|txt|crt|sock)$"
-    r"|[a-z][a-z0-9+]*://[^@?]*$"
-)
-_COMMON = frozenset(
-    {"password", "postgres", "localhost", "required", "optional", "disabled", "undefined"}
-    | {"development", "production", "same-origin", "secret_key", "secret-key", "testing123"}
-)
-_URL_PASSWORD = regex.lazy(r"://[^\s/:@]{0,256}:([^\s/@]{1,256})@")
-# Runs of one kind of character: a name that a person made up has few, a random string many.
-_RUNS = regex.lazy(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
+_DIGESTS = frozenset({"sha", "sha1", "sha256", "commit", "revision", "digest", "checksum"})
+_SCHEME = regex.lazy(r"(?:^|[:=] ?)(?:bearer|basic|token) +(\S+)$", re.I)
 
 
+@lru_cache(4096)
+def _words(name: str) -> str:
+    """In lower case, joined by `_`."""
+    return re.sub(r"[\W_]+", "_", _CAMEL.sub("_", name[-128:]).lower()).strip("_")
+
+
+@lru_cache(4096)
 def is_secret_name(name: str) -> bool:
-    if len(name) > 128:
+    words = _words(name)
+    if len(name) > 256 or words in ("pwd", "oldpwd") or _PUBLIC_NAME.search(words):
         return False
-    words = _CAMEL.sub("_", name).lower().replace("-", "_").replace(".", "_").strip("_")
-    return bool(_SECRET_NAME.search(words)) and not _PUBLIC_NAME.search(words)
-
-
-def could_be_secret(value: str) -> bool:
-    """False for what stands where a secret would: a reference, a path or a stand-in."""
-    return (
-        SHORTEST <= len(value) <= LONGEST
-        and len(set(value)) > 3
-        and value.lower() not in _COMMON
-        and not _NOT_A_VALUE.match(value)
-        and not _STAND_IN.search(value)
+    after = (words[found.end() :].split("_") for found in _STRONG.finditer(words))
+    return bool(_WEAK_NAME.search(words)) or any(
+        _PLAIN.intersection(rest) <= _OWNERS for rest in after
     )
 
 
-def looks_random(value: str) -> bool:
-    if len(value) < 12 or " " in value:
-        return False
-    runs = _RUNS.findall(value[:256])
-    if len(runs) < 5 or (value.count(".") > 1 and not any(map(str.isalpha, runs))):
-        return False
-    mixed = any(map(str.isdigit, runs)) and any(map(str.isalpha, runs))
-    return sum(map(len, runs)) / len(runs) < (4 if mixed else 2.4)
+@lru_cache(4096)
+def is_password_name(name: str) -> bool:
+    """Whether a person chooses the value, so that it need not look random."""
+    return is_secret_name(name) and bool(_PASSWORD_NAME.search(_words(name)))
 
 
-def secret_in(name: str, value: str, *, any_random: bool = False) -> str:
-    """The secret part of a named value, or an empty string."""
-    if "://" in value and (url := _URL_PASSWORD.search(value)):
-        return url[1] if could_be_secret(url[1]) else ""
-    if is_secret_name(name):
-        value = value.removeprefix("Bearer ").removeprefix("Basic ")
-    elif not (any_random and len(value) >= 20 and looks_random(value)) or _is_identifier(name):
-        return ""
-    return value if could_be_secret(value) else ""
-
-
-def _is_identifier(name: str) -> bool:
-    words = set(re.split(r"[^a-z0-9]+", _CAMEL.sub("_", name[:128]).lower()))
-    return not words.isdisjoint(
-        {"id", "uuid", "model", "version", "sha", "commit", "host", "name", "image", "public"}
-        | {"bucket", "region", "arn", "path", "dir", "at", "date", "time", "refresh", "email"}
-    )
-
-
+@lru_cache(4096)
 def is_credential_header(name: str) -> bool:
-    return is_secret_name(name) or name in ("key", "signature") or name.endswith("-signature")
+    """Also of a parameter in a URL."""
+    last = _words(name).rpartition("_")[2]
+    if last == "signature" or name.lower() == "key" or name.lower().endswith("allow-credentials"):
+        return True
+    return last != "headers" and is_secret_name(name) and is_secret_name(f"x_{last}")
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether the name says that its value is a host, a model, a level or the like."""
+    return not is_secret_name(name) and _words(name).rpartition("_")[2] in _PLAIN
+
+
+def is_digest_name(name: str) -> bool:
+    return not is_secret_name(name) and _words(name).rpartition("_")[2] in _DIGESTS
+
+
+def without_scheme(value: str) -> str:
+    """What follows `Bearer` or `Authorization: basic`, or else the whole value."""
+    return found[1] if " " in value and (found := _SCHEME.search(value[:LONGEST])) else value
+
+
+def secrets_in(name: str, value: str) -> Iterator[str]:
+    """The secret parts of a named value."""
+    if urls.is_url(value):
+        spans = urls.secrets(value, is_credential_header, private=is_secret_name(name))
+        yield from filter(is_distinct, (value[start:end] for start, end, _ in spans))
+    elif is_secret_name(name) and could_be_secret(value := without_scheme(value)):
+        lists_names = _words(name).endswith("headers") and not re.search("[:=]", value)
+        if not lists_names and is_distinct(value):
+            yield value
+
+
+def secret_in(name: str, value: str) -> str:
+    """The first secret part of a named value, or an empty string."""
+    return next(secrets_in(name, value), "")
+
+
+def is_distinct(value: str) -> bool:
+    """Whether a secret can be masked wherever it stands, and ordinary text still be read."""
+    if len(value) >= SHORTEST:
+        return len(value) <= LONGEST
+    return len(value) >= SHORTEST_WORD and not is_words(value) and not value.isdigit()

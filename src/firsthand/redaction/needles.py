@@ -2,23 +2,31 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
 from firsthand.redaction.names import SHORTEST
-from firsthand.text import to_bytes
+from firsthand.text import from_bytes, to_bytes
 
 # Up to this many, one pass of `str.find` for each beats one pass in Python for all.
 _FEW = 64
 _GRAM = 4
 _STRIDE = SHORTEST - _GRAM + 1  # every needle covers a whole gram that starts at a multiple of this
 _HEAD = 32
+_WHOLE_WORD = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])){}(?![A-Za-z0-9])"
 
 
 def spellings(value: str) -> set[str]:
     data = to_bytes(value)
-    found = {value, json.dumps(value)[1:-1], quote(data, safe=""), quote_plus(data)}
+    found = {value, quote(data, safe=""), quote(data), quote_plus(data)}
     found |= {data.hex(), data.hex().upper()}
+    found.add(from_bytes(value.encode("utf-16-le", "surrogatepass").removesuffix(b"\0")))
+    for in_json in {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}:
+        found |= {in_json, in_json.replace("/", "\\/"), json.dumps(in_json)[1:-1]}
+    in_xml = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    found |= {in_xml, in_xml.replace('"', "&quot;")}
+    found |= {repr(value)[1:-1], value.replace("'", "'\\''"), value.replace("$", "$$")}
     for lead in range(3):
         # The characters that depend on the value alone, wherever it falls in a longer text.
         whole = base64.b64encode(bytes(lead) + data).decode()
@@ -35,8 +43,11 @@ class Needles:
         self._offsets: dict[str, tuple[int, ...]] = {}  # of a gram, in the needles that hold it
         self._lengths: dict[str, tuple[int, ...]] = {}  # of the heads that open in this way
         self._heads: dict[str, list[tuple[str, str]]] = {}
+        self._short: tuple[str, ...] = ()
 
     def add(self, value: str) -> None:
+        if len(value) < SHORTEST:
+            self._short += (value,)
         for needle in sorted(spellings(value)):
             head = needle[:_HEAD]
             self._heads.setdefault(head, []).append((needle, value))
@@ -47,6 +58,10 @@ class Needles:
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The start, end and value of each, in no order."""
+        for value in self._short:
+            if value in text:
+                for found in re.finditer(_WHOLE_WORD.format(re.escape(value)), text):
+                    yield *found.span(), value
         if len(self._needles) <= _FEW:
             for needle, value in self._needles:
                 start = text.find(needle)

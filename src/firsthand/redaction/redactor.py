@@ -9,20 +9,14 @@ from firsthand import regex
 from firsthand.events import Event
 from firsthand.events.alerts import Secret
 from firsthand.events.run import Start
-from firsthand.redaction import names, shapes
+from firsthand.redaction import given, names, shapes
+from firsthand.redaction.files import Known
 from firsthand.redaction.needles import Needles
 from firsthand.text import to_bytes
 
 MOST_VALUES = 10_000  # known to one run; further ones are found by their shape alone
 _DEEPEST = 200
 _MARK = regex.lazy(r"\[redacted [\w.-]* [0-9a-f]{8}\]")
-
-
-class Known(NamedTuple):
-    name: str
-    value: str
-    path: str = ""  # of the file that holds it; empty for the environment
-    cautious: bool = False  # it is masked, but no finding rests on it
 
 
 class Found(NamedTuple):
@@ -50,8 +44,11 @@ class Redactor:
         return list(self._known.values())
 
     def add(self, secret: Known) -> None:
-        fits = names.SHORTEST <= len(secret.value) <= names.LONGEST
-        if fits and secret.value not in self._known and len(self._known) < MOST_VALUES:
+        fits = names.SHORTEST_WORD <= len(secret.value) <= names.LONGEST
+        if known := self._known.get(secret.value):
+            if known.cautious and not secret.cautious:
+                self._known[secret.value] = secret
+        elif fits and len(self._known) < MOST_VALUES:
             self._known[secret.value] = secret
             self._needles.add(secret.value)
 
@@ -60,22 +57,30 @@ class Redactor:
         this on the events of every kind, before showing them."""
         for event in events:
             if type(event) is Secret:
-                self.add(Known(event.name, event.value, event.path))
+                self.add(Known(event.name, event.value, event.path, event.cautious))
             elif type(event) is Start:
                 for name, value in event.env.items():
-                    self.add(Known(name, names.secret_in(name, value)))
+                    for secret in names.secrets_in(name, value):
+                        self.add(Known(name, secret))
 
     def fingerprint(self, value: str) -> str:
         """The same for one value in every run of a store, and no help in guessing it."""
         return hmac.digest(self._key, to_bytes(value), "sha256").hex()[:8]
 
     def find(self, text: str, certain: bool = False) -> list[Found]:
-        """The secrets in `text`, in order. Those that overlap count as one. With `certain`, those
-        known only by what stands before them are not looked for."""
-        if len(text) < names.SHORTEST:
+        """The secrets in `text`, in order. Those that overlap count as one. With `certain`, only
+        those that a finding may rest on."""
+        if len(text) < names.SHORTEST_WORD:
             return []
-        spans = [(start, -end, 0, value) for start, end, value in self._needles.find(text)]
-        spans += [(start, -end, 1, name) for start, end, name in shapes.find(text, certain)]
+        spans = [
+            (start, -end, 0, value)
+            for start, end, value in self._needles.find(text)
+            if not (certain and self._known[value].cautious)
+        ]
+        spans += [
+            (start, -end, 1 if name in shapes.CERTAIN else 2, name)
+            for start, end, name in shapes.find(text, certain)
+        ]
         found: list[Found] = []
         for start, negated, by_shape, word in sorted(spans):
             end, known = -negated, None if by_shape else self._known[word]
@@ -141,7 +146,7 @@ def _is_flag(word: object) -> bool:
 
 
 def _is_given(name: str, value: str) -> bool:
-    return len(value) >= names.SHORTEST and " " not in value and shapes.is_given(name, value)
+    return given.SHORTEST <= len(value) <= names.LONGEST and given.is_given(name, value)
 
 
 def _mark(name: str, fingerprint: str) -> str:

@@ -1,4 +1,4 @@
-"""Secrets known by their shape, or by what stands before them.
+"""Secrets known by their shape.
 
 Every pattern opens with a literal, which lets the engine skip ordinary text, and every repeat that
 could fail is bounded or starts only at the edge of a word, which keeps the search linear.
@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.redaction import names
+from firsthand.redaction import given, names, public_rules, urls
 
 _WORD = "[A-Za-z0-9]"
 _TOKEN = "[A-Za-z0-9_-]"
 
-# What the secret is called, how it opens, and how it goes on.
+# What the secret is called, how it opens, and how it goes on. Findings rest on these few, and the
+# public rule set has the many others.
 _ISSUED = [
     ("anthropic-key", "sk-ant-", rf"{_TOKEN}{{20,}}"),
     ("openai-key", "sk-", rf"(?:(?:proj|svcacct|admin|or)-{_TOKEN}{{20,}}|{_WORD}{{32,}})"),
@@ -46,12 +47,6 @@ _ISSUED_PATTERN = "|".join(
     for name, opening, rest in _ISSUED
 )
 
-_KEYWORDS = "|".join(
-    spelling
-    for word in ("pass", "secret", "token", "key", "auth", "credential")
-    for spelling in (word, word.title(), word.upper())
-)
-_VALUE = r"""[^\s"'\\&;,<>(){}\[\]`]"""
 _MARGIN = r"(?:[\s0-9:|→+-]|\\[nrt])"
 _PATTERNS = {
     "issued": _ISSUED_PATTERN,
@@ -60,22 +55,19 @@ _PATTERNS = {
     # A line of base64, perhaps behind a diff's mark or a listing's line number.
     "key-line": rf"{_MARGIN}{{0,40}}?([A-Za-z0-9+/=]{{16,}}"
     rf"|[A-Za-z0-9+/=]{{1,15}}(?={_MARGIN}{{1,40}}?-----END))",
-    "password": r"""://[^\s/:@"']{0,256}+:([^\s/@"']{3,256}+)@""",
-    "credential": r"(?:Bearer|bearer|Basic|: token) ([A-Za-z0-9._~+/=-]{12,}+)",
-    "named": rf"""(?:{_KEYWORDS})[A-Za-z0-9_-]{{0,16}}+"""
-    rf"""(\\?["']?[ \t]{{0,4}}(?::|=>|=)[ \t]{{0,4}}| )(\\?["']|)({_VALUE}{{8,512}}+)""",
+    "url": r"""://(?:[^\s"'`\\<>:]++|:(?!//)){1,64}+""",
+    "credential": r"(?:Bearer|bearer|BEARER|Basic|basic|: [Tt]oken) ([A-Za-z0-9._~+/=-]{12,}+)",
+    "login": r""" (?:-u|--user)[ =]["']?[\w.@-]{1,64}+:([^\s"'\\]{6,256}+)""",
 }
-_NAME_BEFORE = regex.lazy(r"[A-Za-z0-9_-]*")
-_HINT = regex.lazy(
-    "|".join([*(re.escape(opening) for _, opening, _ in _ISSUED), _KEYWORDS])
-    + r"|-----BEGIN|://|Bearer |bearer |Basic "
-)
-_DOTTED_NAME = regex.lazy(r"[a-z_][a-z0-9_]{0,15}(?:\.[a-z_]\w{0,23})+")
-_FLAG = regex.lazy(r"--[a-z-]+")
+OPENINGS = "|".join(re.escape(opening) for _, opening, _ in _ISSUED)
+_HINT = regex.lazy(rf"{OPENINGS}|{given.KEYWORDS}|-----BEGIN|://|earer |EARER |asic | -u| --user")
 
 
-def find(text: str, certain: bool = False) -> Iterator[tuple[int, int, str]]:
-    """The start, end and name of each secret, in no order. They may overlap."""
+def find(text: str, certain: bool = False, public: bool = True) -> Iterator[tuple[int, int, str]]:
+    """The start, end and name of each secret, in no order. They may overlap. With `certain`, only
+    those that a finding may rest on. Without `public`, the public rule set is not loaded."""
+    if public and not certain:
+        yield from public_rules.find(text)
     if not certain and not _HINT.search(text):
         return
     # Compiled on first use, and then kept by `re`: `run` need not pay for them at its start.
@@ -83,25 +75,24 @@ def find(text: str, certain: bool = False) -> Iterator[tuple[int, int, str]]:
         if len(set(found[0][-16:])) > 3 and not found[0].endswith("EXAMPLE"):
             yield found.start(), found.end(), _ISSUED[(found.lastindex or 1) - 1][0]
     if "PRIVATE KEY" in text:
-        yield from _private_keys(text)
+        yield from private_keys(text)
     if certain:
         return
-    if "@" in text:
-        for found in re.finditer(_PATTERNS["password"], text):
-            if names.could_be_secret(found[1]):
-                yield *found.span(1), "password"
+    for found in re.finditer(_PATTERNS["url"], text):
+        url = found[0][: names.LONGEST].rstrip(".,;)]")
+        for start, end, name in urls.secrets(url, names.is_credential_header):
+            yield found.start() + start, found.start() + end, name
     for found in re.finditer(_PATTERNS["credential"], text):
         if names.looks_random(found[1]) and names.could_be_secret(found[1]):
             yield *found.span(1), "credential"
-    for found in re.finditer(_PATTERNS["named"], text):
-        before = text[max(0, found.start() - 48) : found.start()][::-1]
-        lead = _NAME_BEFORE.match(before)
-        name = (lead[0][::-1] if lead else "") + text[found.start() : found.start(1)]
-        if (found[1] != " " or _FLAG.fullmatch(name)) and is_given(name, found[3], found[1]):
-            yield *found.span(3), name.strip("-")
+    if "curl" in text:
+        for found in re.finditer(_PATTERNS["login"], text):
+            if given.is_given("--password", found[1]):
+                yield *found.span(1), "password"
+    yield from given.find(text)
 
 
-def _private_keys(text: str) -> Iterator[tuple[int, int, str]]:
+def private_keys(text: str) -> Iterator[tuple[int, int, str]]:
     line = re.compile(_PATTERNS["key-line"])
     for header in re.finditer(_PATTERNS["key-begins"], text):
         start, end = 0, header.end()
@@ -109,18 +100,3 @@ def _private_keys(text: str) -> Iterator[tuple[int, int, str]]:
             start, end = start or found.start(1), found.end()
         if start:
             yield start, end, "private-key"
-
-
-def is_given(name: str, value: str, sign: str = ":") -> bool:
-    """Whether `value` is a secret given to `name`, and not code or prose that mentions one."""
-    if not names.is_secret_name(name) or not names.could_be_secret(value):
-        return False
-    if names.looks_random(value):
-        return not _DOTTED_NAME.fullmatch(value)
-    # As on a command line: PGPASSWORD=tr0ub4dor, --password tr0ub4dor.
-    typed = (name.isupper() and sign == "=") or name.startswith("--")
-    return (typed or "pass" in name.lower()) and _is_password(value)
-
-
-def _is_password(value: str) -> bool:
-    return any(map(str.isdigit, value)) and any(map(str.isalpha, value)) and "." not in value

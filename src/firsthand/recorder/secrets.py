@@ -1,0 +1,169 @@
+"""Records the secrets in files, so that readers can mask and trace them.
+
+Secret files are read before the command starts. They and files of settings are read again when they
+are opened, ahead of that event. Any other file of the workspace that the run reads is searched on a
+thread of its own, and so is the first snapshot's copy of one that it then overwrites or removes.
+"""
+
+from __future__ import annotations
+
+import heapq
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack
+from queue import SimpleQueue
+
+from firsthand import text
+from firsthand.events import Event, kernel
+from firsthand.events.alerts import Secret
+from firsthand.recorder.files import Files
+from firsthand.recorder.recording import Part, Recording
+from firsthand.redaction import files, is_secret_file, paths
+from firsthand.redaction.redactor import MOST_VALUES
+
+# Read at the start; others are read when they are opened.
+MOST_SECRET_FILES = 1000
+MOST_SETTINGS_FILES = 100
+MOST_FILES = 50_000  # ordinary ones
+_MOST_CAUTIOUS = MOST_VALUES // 2
+_SYSTEM = ("/usr/", "/lib", "/etc/", "/proc/", "/sys/", "/dev/", "/nix/", "/opt/")
+
+
+class Secrets(Part):
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording)
+        self._workspace = ""
+        self._recorded: set[tuple[str, str]] = set()  # each path and value
+        self._cautious = 0
+        self._contents: dict[str, int] = {}  # of each file when it was last read, hashed
+        self._opened: set[str] = set()
+        self._replaced: set[str] = set()
+        self._written: dict[str, None] = {}  # secret files, to be read again at each snapshot
+        self._lock = threading.Lock()
+        # Each path, and whether to read it as it was before the run.
+        self._queue: SimpleQueue[tuple[str, bool] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="secrets", daemon=True)
+        self._fault: Exception | None = None
+
+    def start(self) -> None:
+        self._workspace = text.from_os(self.recording.plan.workspace.path).rstrip("/") + "/"
+        found = self.recording.part(Files).matching(self._is_read_early)
+        for path in list(filter(is_secret_file, found))[:MOST_SECRET_FILES]:
+            self._learn(path)
+        settings = (path for path in found if not is_secret_file(path))
+        for path in heapq.nsmallest(MOST_SETTINGS_FILES, settings, lambda path: path.count("/")):
+            self._queue.put((path, False))
+
+    def released(self) -> None:
+        self._thread.start()
+
+    def observe(self, events: list[Event]) -> None:
+        for event in events:
+            if type(event) is kernel.Open and not event.errno:
+                if event.flags & os.O_ACCMODE != os.O_WRONLY or is_secret_file(event.path):
+                    self._see_open(event.path)
+                if event.access == "write":
+                    self._see_write(event.path)
+            elif type(event) is kernel.Rename and not event.errno:
+                self._see_removal(event.path)
+                self._see_write(event.to)
+            elif type(event) is kernel.Unlink and not event.errno:
+                self._see_removal(event.path)
+
+    def step(self, number: int) -> None:
+        for path in list(self._written)[-MOST_SECRET_FILES:]:
+            self._learn(path)
+
+    def finish(self) -> None:
+        self.step(0)
+        self.close()
+        if self._fault:
+            fault = f"{type(self._fault).__name__}: {self._fault}"
+            self.recording.note("secrets", f"not every file was searched for secrets ({fault})")
+
+    def close(self) -> None:
+        if self._thread.is_alive():
+            self._queue.put(None)
+            self._thread.join()
+
+    def _see_open(self, path: str) -> None:
+        if is_secret_file(path):
+            self._learn(path)
+        elif path not in self._opened and len(self._opened) < MOST_FILES:
+            if self._is_settings(path):
+                self._opened.add(path)
+                self._learn(path)
+            elif self._is_own_file(path):
+                self._opened.add(path)
+                self._queue.put((path, False))
+
+    def _see_write(self, path: str) -> None:
+        self._see_removal(path)
+        if is_secret_file(path):
+            self._written[path] = None
+
+    def _see_removal(self, path: str) -> None:
+        """The run may have been quicker than the reading of what it replaced."""
+        if path in self._opened or self._is_settings(path):
+            self._opened.discard(path)
+            if path not in self._replaced and len(self._replaced) < MOST_FILES:
+                self._replaced.add(path)
+                self._queue.put((path, True))
+
+    def _is_read_early(self, path: str) -> bool:
+        return is_secret_file(path) or self._is_settings(path)
+
+    def _is_settings(self, path: str) -> bool:
+        if not paths.is_settings(path):
+            return False
+        if path.startswith(self._workspace):
+            return self._is_own_file(path)
+        return not path.startswith(_SYSTEM) and paths.may_hold_secret(path)
+
+    def _is_own_file(self, path: str) -> bool:
+        workspace = self._workspace
+        return path.startswith(workspace) and paths.may_hold_secret(path[len(workspace) :])
+
+    def _work(self) -> None:
+        try:
+            for path, content in self._queued():
+                self._record(path, content)
+        except Exception as fault:  # the record is whole without it, so the run goes on
+            self._fault = fault
+
+    def _queued(self) -> Iterator[tuple[str, bytes | None]]:
+        recording, history = self.recording, None
+        with ExitStack() as opened:
+            for path, as_before in iter(self._queue.get, None):
+                if not as_before:
+                    yield path, recording.part(Files).read(path, files.LARGEST)
+                    continue
+                if history is None:
+                    from firsthand.snapshots.history import History
+
+                    recording.ledger.flush()
+                    history = History(opened.enter_context(recording.store.open_id(recording.id)))
+                if (entry := history.entry(0, path)) and entry.size <= files.LARGEST:
+                    yield path, history.content(None if entry.folder else entry.id)
+
+    def _learn(self, path: str) -> None:
+        self._record(path, self.recording.part(Files).read(path, files.LARGEST))
+
+    def _record(self, path: str, content: bytes | None) -> None:
+        if not content or self._contents.get(path) == hash(content):
+            return
+        found, fresh = files.secrets(path, content), []
+        with self._lock:
+            self._contents[path] = hash(content)
+            for name, value, _, cautious in found:
+                room = _MOST_CAUTIOUS - self._cautious if cautious else MOST_VALUES
+                if (
+                    room
+                    and len(self._recorded) < MOST_VALUES
+                    and (path, value) not in self._recorded
+                ):
+                    self._recorded.add((path, value))
+                    self._cautious += cautious
+                    fresh.append(Secret(path=path, name=name, value=value, cautious=cautious))
+            self.recording.ledger.extend(fresh)
