@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from functools import partial
 
 import pytest
 from ledger import independent, sample
@@ -18,6 +19,7 @@ from firsthand.events.model import Call
 from firsthand.events.run import Gap, Note
 from firsthand.ledger import Store, collect, lines
 from firsthand.ledger import writer as writer_module
+from firsthand.snapshots import contents
 from support.made import Made
 from support.screen import wait_for
 
@@ -188,9 +190,10 @@ def test_a_file_has_the_id_of_its_content_however_it_is_put(store, tmp_path, siz
     data = random.Random(size).randbytes(size)
     (tmp_path / "file").write_bytes(data)
     with (tmp_path / "file").open("rb") as file:
-        named = store.blobs.put_file(file.fileno(), keep=False)
+        read = partial(contents.pieces, file.fileno(), size, lambda _: None)
+        named = store.blobs.put_pieces(read, keep=False)
         assert not store.blobs.has(named.id)
-        assert store.blobs.put_file(file.fileno()) == named
+        assert store.blobs.put_pieces(read) == named
     assert (store.blobs.put(data), named.size) == (named.id, size)
     store.blobs.sync()
     assert b"".join(Store(store.path).blobs.stream(named.id)) == data

@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 import time
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +19,7 @@ from firsthand.snapshots.index import Node, pack
 from firsthand.snapshots.writers import Writers
 from support.agents import extended, run_agent
 from support.files import changes, run_steps, state
+from support.screen import wait_for as until
 
 
 def sha256(data):
@@ -220,6 +222,39 @@ def test_the_checking_scan_corrects_a_snapshot_and_marks_what_it_found_late(user
     assert state(tmp_path / "two") == {b"notes": ("0o100644", b"new")}
 
 
+@pytest.mark.parametrize(
+    ("before", "deed", "after"),
+    [
+        ("old", "echo agent > src/notes", b"agent\n"),
+        ("old", "printf old > src/notes", b"old"),
+        (None, "rm src/notes", None),
+    ],
+    ids=["overwritten", "put back", "new and deleted"],
+)
+def test_an_edit_that_the_run_writes_over_within_the_step_is_kept(user, before, deed, after):
+    user.write({"src/other": "", **({"src/notes": before} if before else {})})
+    mine = Store(user.store).blobs.put_pieces(lambda: iter([b"the user's"]), keep=False).id
+
+    def edit_while_the_model_thinks():
+        def save():  # until the watch stands, which a person is too slow to outrun
+            user.write({"src/notes": "the user's"})
+            time.sleep(0.3)
+            with closing(Store(user.store).blobs) as blobs:
+                return blobs.has(mine)
+
+        until(save)
+        return deed
+
+    run_steps(user, [edit_while_the_model_thinks])
+    with Store(user.store).open("last") as reader:
+        history = History(reader)
+        users, runs = (each for each in history.changes() if each.path.endswith("/notes"))
+        assert users.outside and runs.process and not runs.outside
+        assert history.content(users.before) == (before and before.encode())
+        assert history.content(users.after) == history.content(runs.before) == b"the user's"
+        assert history.content(runs.after) == after
+
+
 def test_links_are_not_followed_and_odd_files_stop_nothing(user, tmp_path):
     (tmp_path / "private").mkdir()
     (tmp_path / "private" / "key").write_text("not for the store")
@@ -315,14 +350,6 @@ def test_hash_only_folders_have_checksums_and_no_content(user):
 @pytest.mark.parametrize("typed", ["", "/etc", "*.bin"])
 def test_a_hash_only_folder_that_can_never_match_is_refused(user, typed):
     assert "--hash-only" in user.sh("true", "--hash-only", typed, status=125).stderr
-
-
-def test_a_file_too_large_to_keep_is_named_before_each_run(user):
-    user.write({"big": b"x" * 3000, "small": "x"})
-    user.firsthand("gc", "--file-limit", "2K", "--save")
-    for _ in range(2):
-        said = user.sh("echo started >&2").stderr
-        assert said.index(f"too large to keep: {user.workspace}/big") < said.index("started")
 
 
 def test_home_is_refused_as_a_workspace_unless_insisted_on(user):

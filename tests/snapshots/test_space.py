@@ -1,10 +1,12 @@
 """Content is stored once, and `gc` and `rm` free it without harming what stays."""
 
 import os
+import re
 import time
 
 from firsthand.snapshots.limits import size
 from support.files import state
+from support.screen import wait_for
 
 MIB = 1 << 20
 
@@ -111,3 +113,71 @@ def test_a_killed_run_can_be_undone_and_gc_clears_what_it_left(user):
     assert os.listdir(user.store / "scratch")
     user.firsthand("gc")
     assert not os.listdir(user.store / "scratch")
+
+
+def committed(user, files):
+    user.env |= {
+        f"GIT_{who}_{what}": "u" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    user.write(files)
+    user.outside("sh", "-c", "git init -q; git add .; git commit -qm first")
+
+
+def kept_by_a_budget(user):
+    user.sh("true", "--name", "newest")
+    said = user.firsthand("gc", "--budget", 1).stdout
+    return dict(re.findall(r"kept \w+ \((.*)\): it has the only copy of .*/project/(\S+)", said))
+
+
+def test_a_limit_keeps_the_runs_that_destroyed_the_only_copy_of_a_file(user):
+    committed(user, {"edited": "in git\n"})
+    user.write({"edited": "my edit\n", "notes": "my notes", "data": "my data", "../out/x": "x"})
+    user.sh("git checkout -q edited", "--name", "checkout")
+    user.sh("mv notes moved", "--name", "move")
+    user.sh("echo other > moved", "--name", "overwrite")
+    user.sh("mv data /tmp", "--name", "away")
+    user.sh("rm ../out/x", "--name", "mount", "--mount", "../out:rw")
+    kept = kept_by_a_budget(user)
+    assert kept == {"checkout": "edited", "overwrite": "moved", "away": "data"}
+    assert names(user) == {*kept, "mount", "newest"}
+    user.firsthand("restore", "away", "--step", 0, "data")
+    user.firsthand("rm", "checkout")
+    assert kept_by_a_budget(user) == {"overwrite": "moved"}
+
+
+def test_a_limit_removes_runs_that_changed_only_what_can_be_had_again(user):
+    committed(user, {"a": "a\n", "b": "b\n", ".gitignore": "target\nnode_modules\nlog\n"})
+    user.write({"node_modules/m": "m", "target/CACHEDIR.TAG": "", "target/t": "t", "log": "1\n"})
+    git = "git -c user.name=u -c user.email=u"
+    user.sh(
+        f"echo x > a; rm -r b node_modules; echo y > target/t; echo 2 >> log; {git} commit -qam x"
+    )
+    user.sh(f"git gc -q; echo y > a; {git} commit -qam y; git gc -q")
+    user.sh("echo draft > a")
+    assert kept_by_a_budget(user) == {} and names(user) == {"newest"}
+    user.sh("echo next draft > a")  # the run that wrote the first is gone by now
+    assert kept_by_a_budget(user) == {} and names(user) == {"newest"}
+
+
+def test_a_limit_keeps_the_commits_that_a_forced_restore_discarded(user):
+    committed(user, {"a": "a\n"})
+    user.sh("echo run > b", "--name", "run")
+    user.outside("sh", "-c", "echo mine > a; git commit -qam mine")
+    head = user.outside("git", "rev-parse", "HEAD")
+    user.firsthand("restore", "run", "--step", 0, "--force")
+    user.sh("true", "--name", "newest")
+    (saved,) = re.findall(
+        r"kept (\w+): it has the only", user.firsthand("gc", "--budget", 1).stdout
+    )
+    user.firsthand("restore", saved, "--step", 0, "--force")
+    assert user.outside("git", "rev-parse", "HEAD") == head
+
+
+def test_a_limit_keeps_a_killed_run_whose_last_deletion_is_in_no_snapshot(user):
+    user.write({"file": "content"})
+    script = "rm file; echo ready; read line"
+    with user.start("run", "--name", "killed", "--", "sh", "-c", script, stdin=-1) as live:
+        assert live.stdout.readline() == "ready\n"
+        live.kill()
+    wait_for(lambda: user.json("list")[0]["status"] != "running")
+    assert kept_by_a_budget(user) == {"killed": "file"}

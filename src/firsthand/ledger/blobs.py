@@ -89,9 +89,6 @@ class Blobs:
     def put_pieces(self, read: Callable[[], Iterator[bytes]], keep: bool = True) -> Stored:
         raise FirsthandError("a bundle can't be written to")
 
-    def put_file(self, fd: int, keep: bool = True) -> Stored:
-        raise FirsthandError("a bundle can't be written to")
-
     def has(self, id: BlobId) -> bool:
         return self.packed(id) is not None
 
@@ -135,7 +132,7 @@ class Blobs:
         if packed is None:
             raise self._absent(id)
         if blob_id(packed.salt, packed.digest) != id or len(packed.salt) != 16:
-            raise Altered(f"blob {id[:12]} is not what was recorded")
+            raise self._damaged(id)
         if packed.base and packed.size > MAX_DELTA:
             raise Altered(f"blob {id[:12]} is too large to have a base")
         return packed
@@ -152,6 +149,9 @@ class Blobs:
 
     def _absent(self, id: BlobId) -> FirsthandError:
         return Altered(f"blob {id[:12]} is missing")
+
+    def _damaged(self, id: BlobId) -> FirsthandError:
+        return Altered(f"blob {id[:12]} is not what was recorded")
 
     def _base_of(self, packed: Packed) -> bytes | None:
         chain: list[tuple[BlobId, Packed]] = []
@@ -187,7 +187,7 @@ class Blobs:
         if not base:
             self._idle.append(decompressor)
         if left or digest.digest() != packed.digest:
-            raise Altered(f"blob {id[:12]} is not what was recorded")
+            raise self._damaged(id)
 
 
 def in_memory(frame: bytes) -> Callable[[], IO[bytes]]:

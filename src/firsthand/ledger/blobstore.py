@@ -6,6 +6,7 @@ synced before they get their name. Either way a record is a header and one zstd 
 
 from __future__ import annotations
 
+import errno
 import hmac
 import os
 import sqlite3
@@ -13,6 +14,7 @@ import struct
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import IO
@@ -21,7 +23,7 @@ import zstandard
 
 from firsthand.errors import FirsthandError
 from firsthand.events.base import BlobId
-from firsthand.ledger import disk
+from firsthand.ledger import disk, stamps
 from firsthand.ledger.blobs import (
     CHUNK,
     MAX_DELTA,
@@ -63,22 +65,24 @@ class BlobStore(Blobs):
         self._unsynced_size = 0
         self._unsynced_folders: set[Path] = set()
         self._compressor = zstandard.ZstdCompressor()
+        self._mended: set[BlobId] = set()  # whose damaged records were deleted
 
     def put(self, data: bytes, like: BlobId | None = None) -> BlobId:
         digest = sha256(data).digest()
         salt = self._salt(digest)
         id = blob_id(salt, digest)
         with self._writing():
-            if not self._claim(id):
+            if not self._claim_sound(id):
+                # With no base for a mended one, bases can't form a loop.
+                like = None if id in self._mended else like
                 self._add(id, self._record(salt, digest, data, like))
         return id
 
-    def put_file(self, fd: int, keep: bool = True) -> Stored:
-        """Reads from the start, whatever the offset. With `keep` off, it only names the content."""
-        return self.put_pieces(lambda: _pieces(fd), keep)
-
     def put_pieces(self, read: Callable[[], Iterator[bytes]], keep: bool = True) -> Stored:
-        """For content of any size. It is read a second time if it is long and new."""
+        """For content of any size, which is read twice if it is long and new.
+
+        With `keep` off, it only names the content.
+        """
         pieces = read()
         first, second = next(pieces, b""), next(pieces, b"")
         if not second:
@@ -91,7 +95,7 @@ class BlobStore(Blobs):
             size += len(piece)
         id = blob_id(self._salt(hasher.digest()), hasher.digest())
         with self._writing():
-            if not keep or self._claim(id):
+            if not keep or self._claim_sound(id):
                 return Stored(id, hasher.hexdigest(), size)
         # The file may have changed since, so it is named by what this second pass reads.
         return self._put_stream(read())
@@ -102,6 +106,40 @@ class BlobStore(Blobs):
             with self._lock, suppress(OSError):  # a store that is read-only is not being collected
                 self.pins.add(id)
         return super().has(id)
+
+    def is_sound(self, id: BlobId) -> bool:
+        """Reads all of it."""
+        try:
+            packed = self.need(id)
+            for _ in self._unpack(id, packed, self._base_of(packed)):
+                pass
+        except Altered:
+            return False
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            return False
+        return True
+
+    @cached_property
+    def era(self) -> str:
+        """Of the small blobs, when first asked. One that was sound earlier in an era still is."""
+        return stamps.era(self.pack)
+
+    def files_are_sound(self, ids: Iterable[BlobId]) -> bool:
+        """Of blobs that are kept as files. It reads those that may have changed."""
+        for id in ids:
+            if not stamps.is_stamped(self.file(id), id):
+                if not self.is_sound(id):
+                    return False
+                stamps.stamp_file(self.file(id), id)
+        return True
+
+    def file_ids(self) -> set[BlobId]:
+        """The blobs that are kept as files."""
+        names = os.listdir(self.folder) if self.folder.is_dir() else []
+        tops = [name for name in names if len(name) == 2]
+        return {top + name for top in tops for name in os.listdir(f"{self.folder}/{top}")}
 
     def packed(self, id: BlobId) -> Packed | None:
         if not is_id(id):
@@ -173,7 +211,8 @@ class BlobStore(Blobs):
             self._unsynced, self._unsynced_size = {}, 0
             self.pins.release()
             if self._database:
-                self._database.close()
+                with stamps.own_write(self.pack):  # the last to close folds the log in
+                    self._database.close()
             self._database, self._writable = None, False
 
     @contextmanager
@@ -200,6 +239,29 @@ class BlobStore(Blobs):
             # Another run may have named the file and not yet synced the name.
             self._unsynced_folders |= {self.file(id).parent, self.folder}
             return True
+
+    def _claim_sound(self, id: BlobId) -> bool:
+        """The content is at hand, so a damaged record is replaced and not relied on."""
+        if not self._claim(id):
+            return False
+        if id in self._unsynced or self.is_sound(id):
+            return True
+        with self._lock, stamps.own_write(self.pack):
+            self._mended.add(id)
+            database = self._connect_to_write()
+            with disk.transaction(database):
+                database.execute("DELETE FROM blobs WHERE id = ?", (bytes.fromhex(id),))
+            self.file(id).unlink(missing_ok=True)
+        return False
+
+    def _absent(self, id: BlobId) -> FirsthandError:
+        if is_id(id):
+            stamps.spoil(self.pack, self.file(id))
+        return super()._absent(id)
+
+    def _damaged(self, id: BlobId) -> FirsthandError:
+        stamps.spoil(self.pack, self.file(id))
+        return super()._damaged(id)
 
     def _row(self, id: BlobId) -> bytes | None:
         with self._lock:
@@ -257,7 +319,7 @@ class BlobStore(Blobs):
         # Wait for the pack about as long as files would take.
         database.execute(f"PRAGMA busy_timeout = {min(500 + len(self._unsynced), 10_000)}")
         try:
-            with disk.transaction(database):
+            with stamps.own_write(self.pack), disk.transaction(database):
                 database.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", rows)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
@@ -287,7 +349,7 @@ class BlobStore(Blobs):
                 file.write(compressor.flush())
                 file.seek(0)
                 file.write(_HEADER.pack(salt, hasher.digest(), size, _NO_BASE, 0))
-                if not self._claim(id):
+                if not self._claim_sound(id):
                     self._name(file, id)
         return Stored(id, hasher.hexdigest(), size)
 
@@ -307,6 +369,7 @@ class BlobStore(Blobs):
 
     def _name(self, file: IO[bytes], id: BlobId) -> None:
         file.flush()
+        stamps.stamp_file(file.fileno(), id)
         os.fsync(file.fileno())
         folder = disk.make_folder(self.file(id).parent)
         with suppress(FileExistsError):  # the first record stays, so bases can't form a loop
@@ -323,11 +386,3 @@ class BlobStore(Blobs):
 def _parse(record: bytes, frame: Callable[[], IO[bytes]]) -> Packed:
     salt, digest, size, base, number = _HEADER.unpack_from(record)
     return Packed(salt, digest, size, None if base == _NO_BASE else base.hex(), number, frame)
-
-
-def _pieces(fd: int) -> Iterator[bytes]:
-    """Stops at the size that the file had, so that one that keeps growing is not read for ever."""
-    offset, size = 0, os.fstat(fd).st_size
-    while offset < size and (piece := os.pread(fd, min(CHUNK, size - offset), offset)):
-        offset += len(piece)
-        yield piece

@@ -1,10 +1,12 @@
 """The part that keeps the file history."""
 
+import functools
 import os
 import stat
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -15,15 +17,19 @@ from firsthand.events.files import Snapshot
 from firsthand.progress import Progress
 from firsthand.quantities import format_size
 from firsthand.recorder import tracked
+from firsthand.recorder.baseline import Baseline
 from firsthand.recorder.recording import Part, Recording
 from firsthand.recorder.tracked import Tracked
 from firsthand.sandbox.paths import within
 from firsthand.sandbox.plan import Bind
-from firsthand.snapshots import cache, folders, index, limits, tracker, trees
+from firsthand.snapshots import cache, folders, index, limits, scratch, tracker, trees, unkept
 from firsthand.snapshots.index import Node
-from firsthand.snapshots.scan import MAX_READ, Rules, Scanner
+from firsthand.snapshots.scan import ANY_SIZE, Rules
 from firsthand.snapshots.tracker import Folder, Tracker
 from firsthand.snapshots.writers import Writers
+
+if TYPE_CHECKING:
+    from firsthand.recorder.leftovers import Leftovers
 
 
 class Files(Part):
@@ -32,72 +38,62 @@ class Files(Part):
         options, plan = recording.options, recording.plan
         self._check(plan.workspace.source, plan.home.path)
         self._limits = limits.load(recording.store.path)
-        hash_only = frozenset(self._hash_only(typed) for typed in options.hash_only)
+        hash_only = frozenset(tracked.hash_only(plan, each) for each in options.hash_only)
         self._rules = Rules(self._limits.file_limit, hash_only)
-        self._workspace = plan.workspace  # the real one, also under --review
+        # The real one, also under --review.
+        self._workspace = Tracked(plan.workspace.source, plan.workspace.path, True)
         self._writers = Writers(getattr(recording.sensor, "held", None))  # under gVisor
+        self._baseline = Baseline(recording.store, hash_only)
         self._tracker: Tracker | None = None
-        self._scanners: list[Scanner] = []
         self._threads: list[threading.Thread] = []
-        self._baseline: Folder | None = None
         self._lasting: dict[str, Folder] = {}  # by source: those that a later run will scan too
-        self._error: BaseException | None = None
+        self._first: dict[str, Node] = {}  # by path
         self._closing = False
+        self._over = os.eventfd(0)  # readable once the workload has ended
         self._told: set[str] = set()
-        self._first: Node | None = None  # of the folder that the command works on
+        self._leftovers: list[Leftovers] = []
+        self._unheard = ""  # why the user's saves can't be watched
         self._unreviewed = False
+        self._unstored = False  # the copy under --review may hold what no snapshot does
         self.copied_from: Node | None = None  # the index of what the workspace is a fresh copy of
         # Each step's snapshot is taken within this, while no other scan waits for the sensor.
         self.around_step: Callable[[int], AbstractContextManager[object]] = nullcontext
 
     def prepare(self) -> None:
         recording = self.recording
-        scanner = self._scanner(Tracked(self._workspace.source, self._workspace.path, True), [])
-        self._spawn(lambda: self._take_baseline(scanner))
+        self._begin(self._workspace, [], self.copied_from)
         if recording.options.review:
             # An overlay would be quicker, but renaming a folder on one fails with EXDEV, and what
             # it shows is undefined once the user edits the folder below.
             from firsthand.snapshots.copying import copy_folder
 
-            copy = str(recording.scratch / "review")
-            self._await_baseline()
+            copy = str(recording.scratch / scratch.REVIEW)
+            self._baseline.wait()
             with Progress("copying the workspace for review") as progress:
                 missed = copy_folder(
                     self._workspace.source, copy, recording.plan.hidden, progress.count
                 )
             if missed:
                 recording.say(f"unreadable, so missing under --review: {', '.join(missed[:10])}")
-            recording.plan.workspace = replace(self._workspace, source=copy)
+            recording.plan.workspace = replace(recording.plan.workspace, source=copy)
 
     def start(self) -> None:
         recording = self.recording
         plan, review = recording.plan, recording.options.review
-        self._check_hash_only()
-        workspace = self._await_baseline()
+        tracked.check_hash_only(plan, self._rules.hash_only)
         others = tracked.beside_workspace(plan) if recording.isolated else []
         places = [Tracked(plan.workspace.source, plan.workspace.path, not review), *others]
-        if not within(self._workspace.source, str(recording.scratch)):
-            self._lasting[self._workspace.source] = workspace
-        if review:
-            scanner = self._scanner(places[0], places)
-            scanner.copied = True
-            copy = scanner.scan(workspace.node)
-            if copy.tree != workspace.node.tree:
-                self._lasting.clear()  # no snapshot of this run vouches for that index
-            workspace = Folder(scanner, copy, scanner.entries, False)
-            # What the run changes in the copy exists nowhere else once the run is over.
-            scanner.copied, scanner.rules = False, Rules(MAX_READ)
-        self._first = workspace.node
-        kept = [workspace, *(self._first_scan(place, places) for place in others)]
+        kept = self._first_scans(places)
+        self._first = {folder.path: folder.node for folder in kept}
         self._tracker = Tracker(kept, self._writers, recording.ledger.extend, recording.sensor.sync)
         hash_only = sorted(self._rules.hash_only)
         mounts = [text.from_os(place.path) for place in others if place.shared]
-        hidden = self._hidden_inside(places)
+        hidden = tracked.hidden_inside(plan, self._workspace, places)
         self._tracker.begin(
             Snapshot(step=0, hidden=hidden, hash_only=hash_only, mounts=mounts, review=review)
         )
-        lines = tracker.describe(self._tracker.lacks)
-        self._told = set(self._tracker.lacks)
+        lacks = self._tracker.lacks()
+        lines, self._told = tracker.describe(lacks), set(lacks)
         if hash_only:
             but = ", but for what the run changes" if review else ""
             lines.append(f"kept as hashes only{but}: {', '.join(hash_only)}")
@@ -105,7 +101,13 @@ class Files(Part):
         for line in lines:
             recording.say(text.printable(line))
         recording.ledger.flush()  # what the command destroys is safe even if firsthand is killed
-        self._spawn(self._check_behind)
+        if recording.ledger.failure:
+            raise self._baseline.explain(recording.ledger.failure)
+        self._spawn(self._tracker.check)
+        self._spawn(self._keep_saves)
+
+    def released(self) -> None:
+        self._unstored = self.recording.options.review
 
     def observe(self, events: list[Event]) -> None:
         self._writers.observe(events)
@@ -117,11 +119,26 @@ class Files(Part):
     def finish(self) -> None:
         if not self._tracker:
             return
-        path = self._workspace.path
-        workspace = next(folder for folder in self._tracker.folders if folder.path == path)
-        self._tracker.end()
-        if self.recording.options.review and self._first:
-            self._unreviewed = any(index.changes(self._first, workspace.node, path, 0))
+        recording = self.recording
+        by_path = {folder.path: folder for folder in self._tracker.folders}
+        os.eventfd_write(self._over, 1)
+        self._keep_whatever_the_size(by_path)
+        try:
+            with Progress("taking the last snapshot"):
+                self._tracker.end()
+        except FirsthandError:
+            if not recording.ledger.failure:  # which is told, once the other parts have finished
+                raise
+            return
+        if recording.options.review:
+            path = text.from_os(self._workspace.path)
+            last = by_path[path].node
+            self._unreviewed = any(index.changes(self._first[path], last, path, 0))
+            recording.ledger.flush()
+            lacked = self._tracker.lacks().keys() - self._told
+            self._unstored = bool(recording.ledger.failure) or any(
+                trees.below(each, path) for each in lacked
+            )
 
     def summary(self) -> list[str]:
         if not self._tracker or self.recording.ledger.failure:
@@ -129,8 +146,13 @@ class Files(Part):
         recording = self.recording
         for source, folder in self._lasting.items():
             cache.save(recording.store, source, self._rules, folder.node, recording.id)
-        lacks = self._tracker.lacks
+        lacks = self._tracker.lacks()
         lines = tracker.describe({path: lacks[path] for path in lacks.keys() - self._told})
+        last = {folder.path: folder.node for folder in self._tracker.folders}
+        for leftovers in self._leftovers:
+            lines += leftovers.lines(last[leftovers.path], recording.id)
+        if self._unheard:
+            lines.append(f"your own edits were kept only at each step (inotify: {self._unheard})")
         if self._unreviewed:
             lines.append(
                 f"the workspace is untouched: `firsthand diff {recording.id}` shows the changes, "
@@ -139,13 +161,24 @@ class Files(Part):
         return lines + self._keep_limits()
 
     def close(self) -> None:
-        self._closing = True
+        recording, self._closing = self.recording, True
         if self._tracker:
             self._tracker.stop()
+        os.eventfd_write(self._over, 1)
         for thread in self._threads:
             thread.join()
-        for scanner in self._scanners:
-            scanner.close()
+        os.close(self._over)
+        if not self._unstored:
+            scratch.drop_review(recording.scratch)
+        else:
+            with suppress(OSError):  # the terminal may be gone
+                recording.say(
+                    "the run's changes could not all be stored, so its copy of the workspace is "
+                    f"kept in {recording.scratch / scratch.REVIEW}\n"
+                    f"  `firsthand apply {recording.id}` makes them from there, and "
+                    f"`firsthand rm {recording.id}` discards them."
+                )
+        self._baseline.close()
 
     def matching(self, predicate: Callable[[str], bool]) -> list[str]:
         """The regular files in the latest snapshot whose paths pass. Valid from `start` on."""
@@ -169,7 +202,8 @@ class Files(Part):
         names = [name for name in text.to_os(path)[len(bind.path) :].split("/") if name]
         host = os.path.join(bind.source, *names)
         if ".." in names or any(
-            within(host, hidden) and not within(bind.source, hidden) for hidden in plan.hidden
+            within(host, hidden) and not within(bind.source, hidden)
+            for hidden in (*plan.hidden, *plan.withheld)
         ):
             return None
         with ExitStack() as opened, suppress(OSError, ValueError):
@@ -199,92 +233,94 @@ class Files(Part):
                 "Nothing was run.",
             )
 
-    def _hash_only(self, typed: str) -> str:
+    def _begin(self, place: Tracked, places: list[Tracked], copied: Node | None = None) -> None:
         plan = self.recording.plan
-        name = typed.rstrip("/")
-        if name not in ("", ".", "..", "~") and "/" not in name and not set(name) & set("*?"):
-            return text.from_os(name)
-        given = plan.home.path + typed[1:] if name == "~" or name.startswith("~/") else typed
-        path = os.path.normpath(os.path.join(plan.workspace.path, given))
-        if not typed or (set(name) & set("*?") and not os.path.lexists(path)):
-            raise _names_nothing(typed)
-        if self.recording.options.mounts and not within(path, plan.workspace.path):
-            path = os.path.realpath(path)  # where a mount is shown
-        return text.from_os(path)
+        left_out = [
+            os.path.join(place.source, rest) for rest in tracked.left_out(plan, place, places)
+        ]
+        self._baseline.begin(place, [*plan.hidden, *left_out], self._lasts(place), copied)
 
-    def _check_hash_only(self) -> None:
-        plan = self.recording.plan
-        binds = [plan.workspace, plan.home, plan.tmp, *(b for b in plan.binds if b.writable)]
-        for path in map(text.to_os, self._rules.hash_only):
-            if "/" in path and not any(within(path, bind.path) for bind in binds):
-                raise _names_nothing(path)
+    def _lasts(self, place: Tracked) -> bool:
+        return not within(place.source, str(self.recording.scratch))
 
-    def _scanner(self, place: Tracked, places: list[Tracked]) -> Scanner:
-        store = self.recording.store
-        nested = [os.path.join(place.source, rest) for rest in tracked.nested(place, places)]
-        unseen = [str(store.path), *self.recording.plan.hidden, *tracked.KERNEL, *nested]
-        path = text.from_os(place.path)
-        scanner = Scanner(store.blobs, place.source, path, self._rules, folders.identify(unseen))
-        scanner.only = place.only and frozenset(map(text.from_os, place.only))
-        self._scanners.append(scanner)
-        return scanner
+    def _first_scans(self, places: list[Tracked]) -> list[Folder]:
+        """One folder for each place. The workspace's scan is under way already."""
+        review = self.recording.options.review
+        real = self._baseline.wait()
+        if review:
+            self._begin(places[0], places, real.node)
+        kept = [self._baseline.wait()]
+        for place in places[1:]:
+            self._begin(place, places)
+            kept.append(self._baseline.wait())
+        for place, folder in zip(places, kept, strict=True):
+            folder.scanner.rules = self._rules
+            if self._lasts(place):
+                unkept.refuse(folder.node, place.source, folder.path, self._rules.hash_only)
+                self._lasting[place.source] = folder
+        if review:
+            # What the run changes in the copy exists nowhere else once the run is over.
+            kept[0].scanner.rules = Rules(ANY_SIZE)
+            # Snapshot 0 must vouch for an index.
+            if kept[0].node.tree == real.node.tree and self._lasts(self._workspace):
+                self._lasting[self._workspace.source] = real
+        return kept
 
-    def _first_scan(self, place: Tracked, places: list[Tracked]) -> Folder:
-        scanner = self._scanner(place, places)
-        lasts = not within(place.source, str(self.recording.scratch))
-        known = cache.load(self.recording.store, place.source, self._rules) if lasts else None
-        folder = Folder(scanner, scanner.scan(known), scanner.entries, place.shared)
-        if lasts:
-            self._lasting[place.source] = folder
-        return folder
+    def _keep_whatever_the_size(self, by_path: dict[str, Folder]) -> None:
+        """For the last snapshot: files that were there before, moved or not, and leftovers."""
+        plan, first, limit = self.recording.plan, dict(self._first), self._rules.file_limit
 
-    def _hidden_inside(self, places: list[Tracked]) -> list[str]:
-        """What the trees of the host's folders leave out."""
-        real = Tracked(self._workspace.source, self._workspace.path, True)
-        found: set[str] = set()
-        for place in [real, *(place for place in places[1:] if place.shared and not place.only)]:
-            rests = [trees.below(hidden, place.source) for hidden in self.recording.plan.hidden]
-            rests += tracked.nested(place, places)
-            found |= {text.from_os(trees.join(place.path, rest)) for rest in rests if rest}
-        return sorted(found)
+        @functools.cache
+        def inodes() -> set[int]:
+            return {inode for node in first.values() for inode in index.larger(node, limit)}
+
+        def existed(folder: str, path: str, inode: int) -> bool:
+            return index.holds(first[folder], trees.below(path, folder) or "") or inode in inodes()
+
+        for path, folder in by_path.items():
+            folder.scanner.must_keep = functools.partial(existed, path)
+        for kind, bind in (("home", plan.home), ("tmp", plan.tmp)):
+            private = by_path.get(text.from_os(bind.path))
+            gone = private and not private.shared and bind.source not in self._lasting
+            if private and gone and bind.path != self._workspace.path:
+                from firsthand.recorder.leftovers import Leftovers
+
+                state = self.recording.profile.state
+                left = Leftovers(kind, private.path, first[private.path], state)
+                private.scanner.must_keep = left.must_keep
+                self._leftovers.append(left)
+
+    def _keep_saves(self) -> None:
+        shared = {source: folder for source, folder in self._lasting.items() if folder.shared}
+        if self.recording.options.review:
+            shared.pop(self._workspace.source, None)
+        if not shared or not self._tracker:
+            return
+        from firsthand.snapshots.saves import Saves, is_small
+
+        try:
+            saves = Saves(self._over, {*self.recording.plan.hidden, *tracked.KERNEL})
+        except OSError as error:
+            self._unheard = error.strerror or ""
+            return
+        with closing(saves):
+            for source in sorted(shared, key=len):  # an inner folder takes over its own watches
+                saves.watch(source)
+            for saved in saves:
+                for source, paths in saved.items():
+                    small = functools.partial(is_small, source)
+                    self._tracker.keep_saves(shared[source], paths, small)
 
     def _spawn(self, work: Callable[[], None]) -> None:
-        self._threads.append(threading.Thread(target=work, name="files", daemon=True))
+        def guarded() -> None:
+            try:
+                work()
+            except (FirsthandError, OSError) as error:
+                if not self._closing:
+                    self.recording.stop("failure", f"the file history failed: {error}")
+
+        self._threads.append(threading.Thread(target=guarded, name="files", daemon=True))
         self._threads[-1].start()
-
-    def _take_baseline(self, scanner: Scanner) -> None:
-        def tick() -> None:
-            if self._closing:
-                raise FirsthandError("the run was given up")
-
-        store = self.recording.store
-        try:
-            scanner.tick = tick
-            scanner.copied = self.copied_from is not None
-            known = self.copied_from or cache.load(store, self._workspace.source, self._rules)
-            node = scanner.scan(known)
-            scanner.copied = False
-            self._baseline = Folder(scanner, node, scanner.entries, True)
-        except BaseException as error:
-            self._error = error
-
-    def _await_baseline(self) -> Folder:
-        scanner, thread = self._scanners[0], self._threads[0]
-        with Progress("taking the first snapshot") as progress:
-            while thread.is_alive():
-                progress.show(scanner.entries, scanner.bytes)
-                thread.join(0.25)
-        if self._baseline is None:
-            raise self._error or AssertionError()
-        return self._baseline
-
-    def _check_behind(self) -> None:
-        assert self._tracker
-        try:
-            self._tracker.check()
-        except (FirsthandError, OSError) as error:
-            if not self._closing:
-                self.recording.stop("failure", f"the file history failed: {error}")
 
     def _keep_limits(self) -> list[str]:
         store, kept = self.recording.store, self._limits
@@ -299,11 +335,3 @@ class Files(Part):
                 f"the store is {format_size(size)}; `firsthand gc --budget SIZE --save` bounds it"
             ]
         return []
-
-
-def _names_nothing(typed: str) -> FirsthandError:
-    return FirsthandError(
-        f"--hash-only {typed!r} names no folder that the run can write",
-        "Give a path such as data/raw, or a bare name such as node_modules, which matches "
-        "at any depth. It takes no glob.",
-    )

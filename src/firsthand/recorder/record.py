@@ -28,6 +28,7 @@ from firsthand.sandbox.doorway import Doorway
 from firsthand.sandbox.plan import Bind, Plan
 from firsthand.sensors import programs
 from firsthand.sensors.base import Launch, Outcome
+from firsthand.snapshots import scratch
 
 FINDINGS_STATUS, TIMEOUT_STATUS, FAILURE_STATUS = 123, 124, 125
 # The gateway's thread needs the interpreter several times for one chunk, and waits this long each
@@ -53,7 +54,7 @@ def record(
     with contextlib.ExitStack() as stack, _full_disk_explained(store):
         recording = _begin(options, store, run_id or store.new_id())
         recording.parent = parent
-        stack.callback(store.remove_scratch, recording.id)
+        stack.callback(scratch.clear, recording.scratch)
         if options.isolation == "gvisor":
             from firsthand.recorder.checkpoints import Checkpoints
             from firsthand.sandbox.gvisor.box import Box
@@ -90,17 +91,17 @@ def _begin(options: Options, store: Store, run_id: str) -> Recording:
     profile = agents.detect(options.command, environ, home, workspace)
     sensor = sensors.choose(options.sensor, options.isolation)
     key = store.signing_key(options.signing_key).path
-    scratch = store.scratch(run_id).resolve()
+    private = store.scratch(run_id).resolve()
     for name in ("home", "tmp"):
-        (scratch / name).mkdir(parents=True, exist_ok=True)
+        (private / name).mkdir(parents=True, exist_ok=True)
     plan = Plan(
         workspace=Bind(workspace, workspace, True, "workspace"),
-        home=Bind(str(scratch / "home"), home, True, "home"),
-        tmp=Bind(str(scratch / "tmp"), "/tmp", True, "tmp"),
+        home=Bind(str(private / "home"), home, True, "home"),
+        tmp=Bind(str(private / "tmp"), "/tmp", True, "tmp"),
         hidden=[os.path.realpath(path) for path in (store.path, key)],
         command=list(options.command),
     )
-    return Recording(run_id, options, environ, store, scratch, profile, plan, sensor)
+    return Recording(run_id, options, environ, store, private, profile, plan, sensor)
 
 
 def _home(environ: dict[str, str]) -> str:

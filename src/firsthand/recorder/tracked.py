@@ -4,8 +4,11 @@ import os
 
 import msgspec
 
+from firsthand import text
+from firsthand.errors import FirsthandError
 from firsthand.sandbox.paths import within, within_any
 from firsthand.sandbox.plan import Bind, Plan
+from firsthand.snapshots import trees
 
 _OF_THE_HOST = ("git", "mount")
 # The kernel's views hold no files to keep. /dev/shm does.
@@ -39,11 +42,53 @@ def beside_workspace(plan: Plan) -> list[Tracked]:
     return found + [Tracked(bind.source, bind.path, False) for bind in private]
 
 
-def nested(outer: Tracked, folders: list[Tracked]) -> list[str]:
-    """The paths, from `outer`, of what the other folders' trees hold."""
-    paths = [f.path + name for f in folders for name in f.only or [""] if f != outer]
+def left_out(plan: Plan, outer: Tracked, folders: list[Tracked]) -> list[str]:
+    """The paths, from `outer`, of what other folders' trees hold, or the run can't write."""
+    paths = [each.path + name for each in folders for name in each.only or [""] if each != outer]
+    if outer.shared and outer.path != plan.workspace.path:
+        paths += [*(bind.path for bind in plan.binds if not bind.writable), *plan.withheld]
     inside = [path for path in paths if path != outer.path and within(path, outer.path)]
     return [] if outer.only else [os.path.relpath(path, outer.path) for path in inside]
+
+
+def hidden_inside(plan: Plan, workspace: Tracked, folders: list[Tracked]) -> list[str]:
+    """All that the trees of the host's folders leave out. `workspace` is the real one."""
+    found: set[str] = set()
+    for outer in [workspace, *(each for each in folders if each.shared and not each.only)]:
+        rests = [trees.below(hidden, outer.source) for hidden in plan.hidden]
+        rests += left_out(plan, outer, folders)
+        found |= {text.from_os(trees.join(outer.path, rest)) for rest in rests if rest}
+    return sorted(found)
+
+
+def hash_only(plan: Plan, typed: str) -> str:
+    """What `--hash-only` was given, as a bare name or an absolute path."""
+    name = typed.rstrip("/")
+    if name not in ("", ".", "..", "~") and "/" not in name and not set(name) & set("*?"):
+        return text.from_os(name)
+    given = plan.home.path + typed[1:] if name == "~" or name.startswith("~/") else typed
+    path = os.path.normpath(os.path.join(plan.workspace.path, given))
+    if not typed or (set(name) & set("*?") and not os.path.lexists(path)):
+        raise _names_nothing(typed)
+    if not within(path, plan.workspace.path):
+        path = os.path.realpath(path)  # where a mount is shown
+    return text.from_os(path)
+
+
+def check_hash_only(plan: Plan, named: frozenset[str]) -> None:
+    """Once the plan has its mounts."""
+    binds = [plan.workspace, plan.home, plan.tmp, *(bind for bind in plan.binds if bind.writable)]
+    for path in map(text.to_os, named):
+        if "/" in path and not any(within(path, bind.path) for bind in binds):
+            raise _names_nothing(path)
+
+
+def _names_nothing(typed: str) -> FirsthandError:
+    return FirsthandError(
+        f"--hash-only {typed!r} names no folder that the run can write",
+        "Give a path such as data/raw, or a bare name such as node_modules, which matches "
+        "at any depth. It takes no glob.",
+    )
 
 
 def _is_the_hosts(bind: Bind) -> bool:

@@ -200,6 +200,9 @@ class Supervisor:
                     stopped()
                 elif kind == _DONE:
                     self._outcome = Outcome(a, b, c)
+            if self._outcome is None:  # before any `sync` returns, so that no snapshot misses it
+                reason = "the sensor was killed, and the run's last acts may have gone with it"
+                emit([run.Gap(source=self.name, count=1, reason=reason)])
         except BaseException as error:  # nothing may run unrecorded
             self._failure = error
             assert self._process is not None

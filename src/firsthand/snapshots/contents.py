@@ -55,7 +55,8 @@ def write(blobs: Blobs, entry: Entry, file: int) -> None:
 
 def room(blobs: Blobs, entry: Entry) -> int:
     """At most how many bytes of a disk `write` takes."""
-    if entry.size > LARGEST_PLAIN and entry.id and blobs.has(entry.id):
+    large = entry.size > LARGEST_PLAIN and entry.id and blobs.has(entry.id)
+    if large and entry.id and _is_of_size(next(blobs.stream(entry.id), b""), entry.size):
         return blobs.size(entry.id)
     return entry.size
 
@@ -87,6 +88,10 @@ def _blocks(file: int, size: int, tick: Callable[[int], None]) -> Iterator[bytes
             if block != _ZEROS[:length]:
                 yield _NUMBER.pack(offset) + block
             offset += _BLOCK
+
+
+def _is_of_size(start: bytes, size: int) -> bool:
+    return len(start) >= _NUMBER.size and _NUMBER.unpack_from(start)[0] == size
 
 
 def _in_order(stream: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:

@@ -1,13 +1,15 @@
 """Copies a folder from disk to disk, for a run that must not touch the original."""
 
-import errno
 import os
 import stat
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
-from firsthand.snapshots import folders, trees
+from firsthand.errors import FirsthandError
+from firsthand.snapshots import contents, folders, trees
 
 _CHUNK = 1 << 24
+_WAL, _WAL_HEADER, _TRIES = "-wal", 32, 20
 
 
 def copy_folder(
@@ -36,10 +38,16 @@ class _Copier:
         target = -1
         try:
             target = folders.open_folder(copy, into)
-            for entry, mode, *_ in folders.rows(source, self._hidden):
+            rows = folders.rows(source, self._hidden)
+            files = {row[0] for row in rows if stat.S_ISREG(row[1])}
+            logged = {each for each in files if each + _WAL in files and not each.endswith(_WAL)}
+            for entry, mode, *_ in rows:
                 inner = trees.join(path, entry)
                 try:
-                    self._entry(folders.os_name(entry), mode, source, target, inner, depth)
+                    if entry in logged:
+                        _copy_database(folders.os_name(entry), source, target, inner)
+                    elif not entry.endswith(_WAL) or entry.removesuffix(_WAL) not in logged:
+                        self._entry(folders.os_name(entry), mode, source, target, inner, depth)
                 except (PermissionError, BlockingIOError):
                     self.missed.append(inner)
                 except (FileNotFoundError, NotADirectoryError):
@@ -67,13 +75,50 @@ class _Copier:
             os.mkfifo(name, dir_fd=target)
             folders.chmod(name, target, mode)
         elif stat.S_ISREG(mode):
-            original = folders.open_file(name, source)
-            try:
-                status = os.fstat(original)
-                if stat.S_ISREG(status.st_mode):
-                    _copy_file(original, status, name, target)
-            finally:
-                os.close(original)
+            _copy_named(name, source, target)
+
+
+def _copy_database(name: str, source: int, target: int, path: str) -> None:
+    """A SQLite database and its log, which a program may be writing.
+
+    The log has every page that changes in the database, until it starts afresh with a new header.
+    So the database and then the log make a sound pair, if the header stayed the same meanwhile.
+    """
+    for _ in range(_TRIES):
+        header = _log_header(name, source)
+        _copy_named(name, source, target)
+        with suppress(FileNotFoundError):
+            _copy_named(name + _WAL, source, target)
+        if header == _log_header(name, source):
+            return
+        for each in (name, name + _WAL):
+            with suppress(FileNotFoundError):
+                os.unlink(each, dir_fd=target)
+    raise FirsthandError(
+        f"the database {path} changes too fast to be copied whole",
+        "Stop the program that writes it, and start again. Nothing was run.",
+    )
+
+
+def _log_header(name: str, folder: int) -> bytes | None:
+    try:
+        log = folders.open_file(name + _WAL, folder)
+    except FileNotFoundError:
+        return None
+    try:
+        return os.read(log, _WAL_HEADER)
+    finally:
+        os.close(log)
+
+
+def _copy_named(name: str, source: int, target: int) -> None:
+    original = folders.open_file(name, source)
+    try:
+        status = os.fstat(original)
+        if stat.S_ISREG(status.st_mode):
+            _copy_file(original, status, name, target)
+    finally:
+        os.close(original)
 
 
 def _copy_file(original: int, status: os.stat_result, name: str, folder: int) -> None:
@@ -83,22 +128,11 @@ def _copy_file(original: int, status: os.stat_result, name: str, folder: int) ->
             _copy_range(original, copy, 0, status.st_size)
         else:
             os.ftruncate(copy, status.st_size)
-            end = 0
-            while (start := _next_data(original, end)) is not None and start < status.st_size:
-                end = os.lseek(original, start, os.SEEK_HOLE)
+            for start, end in contents.ranges(original, status.st_size):
                 _copy_range(original, copy, start, end)
         _finish(copy, status)
     finally:
         os.close(copy)
-
-
-def _next_data(file: int, offset: int) -> int | None:
-    try:
-        return os.lseek(file, offset, os.SEEK_DATA)
-    except OSError as error:
-        if error.errno != errno.ENXIO:
-            raise
-        return None
 
 
 def _copy_range(original: int, copy: int, start: int, end: int) -> None:

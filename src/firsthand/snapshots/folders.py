@@ -30,7 +30,7 @@ def open_folder(name: str, parent: int | None = None) -> int:
     return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
 
 
-def open_file(name: str, parent: int) -> int:
+def open_file(name: str, parent: int | None) -> int:
     # O_NONBLOCK: it may have become a FIFO since it was listed, or be under a lease.
     return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=parent)
 

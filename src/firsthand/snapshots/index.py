@@ -100,6 +100,32 @@ def files(node: Node, path: str) -> Iterator[str]:
         pending += [(prefix + name, child) for name, child in node.children.items()]
 
 
+def blobs(node: Node) -> Iterator[list[BlobId]]:
+    """Folder by folder, the ids of its tree and of the content that was kept."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        yield [
+            node.tree,
+            *(id for id, _, state in unpack_contents(node.contents) if id and not state),
+        ]
+        pending += node.children.values()
+
+
+def larger(node: Node, size: int) -> Iterator[int]:
+    """The inode of each file over this size."""
+    yield from [row[5] for row in unpack_rows(node.rows) if row[2] > size]
+    for child in node.children.values():
+        yield from larger(child, size)
+
+
+def holds(node: Node, path: str) -> bool:
+    name, _, rest = path.partition("/")
+    if rest:
+        return name in node.children and holds(node.children[name], rest)
+    return any(row[0] == name for row in unpack_rows(node.rows))
+
+
 def changes(old: Node, new: Node, path: str, step: int) -> Iterator[tuple[Change, Known]]:
     """Each Change between two indexes, with the entry as it last stood."""
     if old.tree == new.tree:

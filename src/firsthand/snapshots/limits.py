@@ -18,7 +18,7 @@ ADVISED_BUDGET = 10 << 30
 class Limits(msgspec.Struct, kw_only=True, omit_defaults=True):
     budget: int = 0  # bytes; 0 for none
     retention: float = 0  # seconds; 0 for ever
-    file_limit: int = 100 << 20  # bytes; a larger file is kept as a hash only
+    file_limit: int = 100 << 20  # bytes; a larger file that a run makes is kept as a hash only
 
 
 def load(store: Path) -> Limits:

@@ -6,20 +6,27 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from firsthand.errors import FirsthandError
+from firsthand.events.base import BlobId
 from firsthand.events.files import Snapshot
-from firsthand.ledger import RunInfo, Store, collect
+from firsthand.ledger import Reader, RunInfo, Store, collect, disk
 from firsthand.ledger.shares import shares
+from firsthand.progress import Progress
 from firsthand.quantities import count, format_size
-from firsthand.snapshots import cache
+from firsthand.snapshots import cache, scratch
 from firsthand.snapshots.limits import Limits
 from firsthand.snapshots.limits import size as size_of
+from firsthand.snapshots.only_copies import OnlyCopies, written
+
+_DRAFTS = "limits.drafts"
 
 
 @dataclass
 class Reclaimed:
     runs: list[tuple[RunInfo, str]] = field(default_factory=list)  # each with the reason
+    kept: list[tuple[RunInfo, str]] = field(default_factory=list)  # although a limit reaches them
     bytes: int = 0
     size: int = 0  # of the store, afterwards
 
@@ -39,37 +46,83 @@ def remove(store: Store, runs: Iterable[str]) -> int:
 def reclaim(store: Store, limits: Limits, dry_run: bool = False, spare: str = "") -> Reclaimed:
     """Removes the runs that are past the retention period, then the oldest while over budget.
 
-    Never a live run, the newest, or one whose reviewed changes were not all applied.
+    Never a live run, the newest, or one that holds something which is nowhere else.
     """
     runs = store.runs()
     recorded = [run.id for run in runs if run.sensor]
-    kept = {spare, *recorded[-1:], *(run.id for run in runs[-1:])}
-    # An apply of some paths, or one that left some, leaves the run as the only copy of the rest.
-    wholes = [run.command for run in runs if not run.sensor and run.exit_code == 0]
-    applied = {command[2] for command in wholes if command[1:2] == ["apply"] and not command[3:]}
-    removable = [
-        run
-        for run in runs
-        if run.status != "running" and run.id not in kept and not run.problem
-        if run.id in applied or not _awaits_review(store, run.id)
-    ]
+    newest = {spare, *recorded[-1:], *(run.id for run in runs[-1:])}
+    keeper, size = _Keeper(store, runs), size_of(store.path)
+    over = bool(limits.budget and size > limits.budget)
     oldest = time.time_ns() - limits.retention * 1e9
-    expired = [run for run in removable if limits.retention and _dated(run) < oldest]
+    kept, expired, rest = [], [], []
+    for run in runs:
+        old = limits.retention and _dated(run) < oldest
+        if run.status != "running" and run.id not in newest and not run.problem and (old or over):
+            if why := keeper.why(run):
+                kept.append((run, why))
+            else:
+                (expired if old else rest).append(run)
     doomed = [(run, "past the retention period") for run in expired]
-    rest = [run for run in removable if run not in expired]
 
-    size = size_of(store.path)
-    if dry_run or (limits.budget and size > limits.budget):
+    if dry_run or over:
         garbage, share = shares(store, [run.id for run in expired + rest])
         left = size - garbage - sum(share[run.id] for run in expired)
-        while rest and limits.budget and left > limits.budget:
+        while rest and left > limits.budget:
             left -= share[rest[0].id]
             doomed.append((rest.pop(0), "over the budget"))
         if dry_run:
-            return Reclaimed(doomed, size - left, left)
-    _clear_scratch(store, runs)
+            return Reclaimed(doomed, kept, size - left, left)
+    _clear_scratch(store, runs, keeper.applied)
+    drafts = keeper.drafts_after([run for run, _ in doomed])
     freed = remove(store, [run.id for run, _ in doomed])
-    return Reclaimed(doomed, freed, size_of(store.path))
+    if doomed:
+        with disk.replacing(store.path / _DRAFTS) as file:
+            file.write_text("\n".join(id for id in drafts if store.blobs.packed(id)))
+    return Reclaimed(doomed, kept, freed, size_of(store.path))
+
+
+class _Keeper:
+    """Says why a limit must leave a run."""
+
+    def __init__(self, store: Store, runs: list[RunInfo]) -> None:
+        self._store, self._runs = store, runs
+        # An apply of some paths, or one that left some, leaves a run as the only copy of the rest.
+        wholes = [run.command for run in runs if not run.sensor and run.exit_code == 0]
+        self.applied = {words[2] for words in wholes if words[1:2] == ["apply"] and not words[3:]}
+        self._only_copies = OnlyCopies(lambda id: id in self._drafts)
+
+    def why(self, run: RunInfo) -> str:
+        folder = scratch.of(self._store.path, run.id)
+        if why := scratch.why_kept(folder, applied=run.id in self.applied):
+            return why
+        undone = run.command[2:3] if not run.sensor and run.command[1:2] == ["undo"] else []
+        discarded = frozenset(id for each in undone for id in self._written(each))
+        try:
+            with self._store.open_id(run.id) as reader:
+                if run.id not in self.applied and _awaits_review(reader):
+                    return scratch.UNAPPLIED
+                path = self._only_copies.first(reader, discarded)
+        except FirsthandError as error:
+            return f"its files can't be read ({error.cause})"
+        return f"it has the only copy of {path} as that was before" if path else ""
+
+    def drafts_after(self, doomed: list[RunInfo]) -> list[BlobId]:
+        """What removed runs wrote, which must not pass for the user's own work once they go."""
+        return sorted(self._removed_drafts().union(*(self._written(run.id) for run in doomed)))
+
+    @cached_property
+    def _drafts(self) -> set[BlobId]:
+        return self._removed_drafts().union(*(self._written(run.id) for run in self._runs))
+
+    def _removed_drafts(self) -> set[BlobId]:
+        with suppress(OSError, ValueError):
+            return set((self._store.path / _DRAFTS).read_text().split())
+        return set()
+
+    def _written(self, run: str) -> list[BlobId]:
+        with suppress(FirsthandError):
+            return self._store.derived(run, "written", list[BlobId], written)
+        return []
 
 
 def _dated(run: RunInfo) -> int:
@@ -86,7 +139,8 @@ def enforce(store: Store, limits: Limits, spare: str) -> list[str]:
         )
         if not expired and not (limits.budget and size_of(store.path) > limits.budget):
             return []
-        done = reclaim(store, limits, spare=spare)
+        with Progress("keeping the store's limits"):
+            done = reclaim(store, limits, spare=spare)
     except (FirsthandError, OSError) as error:
         return [f"the store's limits could not be kept: {error}"]
     lines = []
@@ -95,24 +149,38 @@ def enforce(store: Store, limits: Limits, spare: str) -> list[str]:
         lines.append(f"removed {runs} ({format_size(done.bytes)}), by the limits that you saved")
     if limits.budget and done.size > limits.budget:
         lines.append(f"the store holds {format_size(done.size)}, over its budget")
+    if lines and done.kept:
+        lines.append(
+            f"kept {count(len(done.kept), 'old run')} with files that are nowhere else; "
+            "`firsthand gc --dry-run` says which"
+        )
     return lines
 
 
-def _clear_scratch(store: Store, runs: list[RunInfo]) -> None:
-    """Of killed runs. A run that is still starting has a scratch folder and no ledger yet."""
-    status = {run.id: run.status for run in runs if not run.problem}
+def _clear_scratch(store: Store, runs: list[RunInfo], applied: set[str]) -> None:
+    """What ended runs left. A run that is still starting has a scratch folder and no ledger yet."""
+    known = {run.id: run for run in runs}
     for folder in (store.path / "scratch").glob("*"):
         with suppress(FileNotFoundError):
-            stale = folder.name not in status and time.time() - folder.stat().st_mtime > 86400
-            if stale or status.get(folder.name) == "interrupted":
-                store.remove_scratch(folder.name)
+            run, idle = known.get(folder.name), time.time() - folder.stat().st_mtime
+            if not run and idle > 86400:
+                scratch.drop_review(folder)  # nothing ran in it
+                scratch.clear(folder)
+            # A run that has just ended is clearing its own.
+            elif run and not run.problem and (run.status == "interrupted" or _is_long_done(run)):
+                if run.id in applied:
+                    scratch.drop_review(folder)
+                scratch.clear(folder)
 
 
-def _awaits_review(store: Store, run: str) -> bool:
-    with store.open(run) as reader:
-        snapshots = reader.events([Snapshot])
-        first = next(snapshots, None)
-        if not first or not first.review:
-            return False
-        workspace = reader.start.workspace
-        return any(later.trees[workspace] != first.trees[workspace] for later in snapshots)
+def _is_long_done(run: RunInfo) -> bool:
+    return run.status == "done" and time.time_ns() - (run.ended_ns or 0) > 3600e9
+
+
+def _awaits_review(reader: Reader) -> bool:
+    snapshots = reader.events([Snapshot])
+    first = next(snapshots, None)
+    if not first or not first.review:
+        return False
+    workspace = reader.start.workspace
+    return any(later.trees[workspace] != first.trees[workspace] for later in snapshots)

@@ -54,6 +54,7 @@ class Scanner:
         self.copied = False
         self.entries = 0  # seen, and
         self.bytes = 0  # read, by the latest scan
+        self.largest = (0, "")  # the size and path of the largest file that it began to store
         self._blobs = blobs
         self._hidden = hidden
         self._root = folders.open_folder(os.path.realpath(source))
@@ -260,6 +261,8 @@ class Scanner:
             keep, size = not hashed and not lack, row[2]
             if size > MAX_READ and not keep:
                 return row, _UNREAD, lack
+            if keep and size > self.largest[0]:
+                self.largest = size, path
             read = partial(contents.pieces, file, size, self._count)
             stored = self._blobs.put_pieces(read, keep)
             if lack and self._blobs.has(stored.id):  # a large file was only moved or copied

@@ -4,6 +4,9 @@ A step looks only at the paths that the sensor saw written, so it is quick in a 
 size. A checking scan then goes over everything while the model thinks. It finds what the sensor
 can't have seen, such as the user's own edits, and corrects the snapshot. A folder that is small
 enough is simply scanned whole at each step.
+
+What the user saves between two snapshots is stored at once, and held aside. If the run then writes
+over it, the next snapshot has two changes for that path: the user's, and then the run's.
 """
 
 import threading
@@ -24,6 +27,8 @@ from firsthand.snapshots.writers import Writers
 
 SMALL = 2_500  # entries, which take about 10 ms to scan
 MOST_NAMED = 10
+_MOST_SAVED = 256 << 20  # bytes in one step: some program of the user's may save without end
+_SIDE = ("", "_sha256", "_mode", "_state")  # the fields of a Change, after `before` or `after`
 _LACKS = {
     "large": "too large to keep",
     "unreadable": "unreadable, so not kept",
@@ -38,6 +43,7 @@ class Folder(msgspec.Struct):
     shared: bool  # the user can write it too
     marks: Marks = msgspec.field(default_factory=Marks)  # for the next snapshot
     checked: bool = True  # its latest snapshot was a whole scan, or has had one since
+    ahead: Node | None = None  # `node`, with what the user has saved since
 
     @property
     def path(self) -> str:
@@ -53,7 +59,7 @@ class Tracker:
         sync: Callable[[], None],
     ) -> None:
         self.folders = sorted(folders, key=lambda folder: -len(folder.path))
-        self.lacks: dict[str, tuple[int, Lack]] = {}  # each path's size, and why it is not kept
+        self._noted: set[str] = set()  # the paths that some snapshot has lacked
         self._writers = writers
         self._emit = emit
         self._sync = sync
@@ -62,7 +68,8 @@ class Tracker:
         self._no_step.set()
         self._unchecked = threading.Event()
         self._new_notes: list[Event] = []
-        self._locked: set[str] = set()
+        self._saved: dict[str, Change] = {}  # by the user, and in no snapshot yet
+        self._saved_bytes = 0
         self._ended = threading.Event()
         self._step = self._step_before = 0
         self._taken_ns = time.time_ns()
@@ -70,7 +77,6 @@ class Tracker:
     def begin(self, snapshot: Snapshot) -> None:
         snapshot.trees = self._trees()
         self._emit([snapshot, *self._notes(self.folders)])
-        self._locked = set(self.lacks)
 
     def step(
         self, number: int, pid: int, around: AbstractContextManager[object] | None = None
@@ -88,9 +94,16 @@ class Tracker:
         self.stop()
         with self._lock:
             for folder in self.folders:
-                # The workload can't hide a file by its mode. The user's own locks are respected.
-                folder.scanner.may_unlock = lambda path: path not in self._locked
+                folder.scanner.may_unlock = lambda path: True  # no file is hidden by its mode
             self._take(None, None, self._step or 1)
+
+    def lacks(self) -> dict[str, tuple[int, Lack]]:
+        """The size of each path that the latest snapshot has not kept, and why."""
+        return {
+            path: (size, why)
+            for folder in (self.folders if self._noted else ())
+            for path, size, why in index.lacking(folder.node, None, folder.path)
+        }
 
     def stop(self) -> None:
         self._ended.set()
@@ -106,6 +119,55 @@ class Tracker:
                     self._check(folder)
             # However fast the steps come, it takes no more than half a core.
             self._ended.wait(time.monotonic() - began)
+
+    def keep_saves(self, folder: Folder, paths: set[str], small: Callable[[str], bool]) -> None:
+        """These files were just written. Stores those that the run did not write."""
+
+        def users(paths: Iterable[str]) -> list[str]:
+            return [each for each in paths if not self._writers.busy(trees.join(folder.path, each))]
+
+        if not (suspects := list(filter(small, users(paths)))):
+            return
+        with self._lock:
+            if self._ended.is_set() or self._saved_bytes > _MOST_SAVED:
+                return
+            self._sync()
+            marks, old = Marks(), folder.ahead or folder.node
+            for path in users(suspects):
+                marks.add(path)
+            folder.ahead = folder.scanner.scan(old, marks)
+            if folder.ahead is old:
+                return
+            self._saved_bytes += folder.scanner.bytes
+            self._sync()
+            for change, entry in index.changes(old, folder.ahead, folder.path, 0):
+                runs = self._writers.busy(change.path, entry.inode, entry.lasted)
+                if change.after and not runs and not self._writers.blind:
+                    change.outside = True
+                    earlier = self._saved.get(change.path)
+                    self._saved[change.path] = _starting_as(earlier, change) if earlier else change
+
+    def _with_saves(self, changes: list[Change], during: int) -> list[Change]:
+        """Puts each version of the user's that the run wrote over ahead of the run's change."""
+        if not self._saved:
+            return changes
+        by_path, users = {change.path: change for change in changes}, []
+        for path, saved in list(self._saved.items()):
+            change, act = by_path.pop(path, None), self._writers.before_cut(path)
+            if not change and act:  # the run put back what the snapshot before has
+                change = _reversed(saved)
+                change.step, change.process, change.act = during, act.process, act.seq
+            if not change:
+                continue
+            del self._saved[path]
+            if not change.process:
+                by_path[path] = change
+                continue
+            saved.step = during
+            users.append(saved)
+            if (saved.after, saved.after_mode) != (change.after, change.after_mode):
+                by_path[path] = _starting_as(_reversed(saved), change)
+        return [*users, *by_path.values()]
 
     def _take(self, number: int | None, pid: int | None, during: int) -> None:
         taken = time.time_ns()
@@ -134,7 +196,8 @@ class Tracker:
             change.late = unchecked and earlier and change.outside
         self._step_before, self._taken_ns = during, taken
         self._step = number or self._step
-        self._record([change for _, change, _, _ in found], number)
+        self._saved_bytes = 0
+        self._record(self._with_saves([change for _, change, _, _ in found], during), number)
 
     def _check(self, folder: Folder) -> None:
         began = self._step
@@ -157,12 +220,13 @@ class Tracker:
             for change, entry in found:
                 self._attribute(folder, change, entry)
                 change.late = True
+                self._saved.pop(change.path, None)
             folder.checked |= began == self._step
             if folder.node.tree != tree:
                 self._record([change for change, _ in found], self._step)
 
     def _scan(self, folder: Folder, marks: Marks, during: int) -> list[tuple[Change, index.Known]]:
-        old = folder.node
+        old, folder.ahead = folder.node, None
         folder.node = folder.scanner.scan(old, marks)
         if folder.node is old:
             return []
@@ -189,10 +253,27 @@ class Tracker:
             path: (size, why)
             for folder in folders
             for path, size, why in index.lacking(folder.node, old, folder.path)
-            if path not in self.lacks
+            if path not in self._noted
         }
-        self.lacks |= new
+        self._noted |= new.keys()
         return [Note(topic="files", text=line) for line in describe(new)]
+
+
+def _reversed(change: Change) -> Change:
+    return Change(
+        step=change.step,
+        path=change.path,
+        change="modified" if change.before_mode else "deleted",
+        **{f"before{field}": getattr(change, f"after{field}") for field in _SIDE},
+        **{f"after{field}": getattr(change, f"before{field}") for field in _SIDE},
+    )
+
+
+def _starting_as(first: Change, last: Change) -> Change:
+    """From what stood before the one to what stands after the other."""
+    before = {f"before{field}": getattr(first, f"before{field}") for field in _SIDE}
+    kind = "added" if not first.before_mode else "modified" if last.after_mode else "deleted"
+    return msgspec.structs.replace(last, change=kind, **before)
 
 
 def describe(lacks: dict[str, tuple[int, Lack]]) -> list[str]:

@@ -120,10 +120,14 @@ class Writers:
         acts = acts or self._held.behind(*file)
         return max(acts, key=lambda act: (act.time_ns, act.seq), default=None)
 
-    def busy(self, path: str) -> bool:
+    def before_cut(self, path: str) -> Act | None:
+        """The last act on a path between the snapshot before and this one."""
+        return max(self._window.behind(path), key=lambda act: act.seq, default=None)
+
+    def busy(self, path: str, inode: int = 0, lasted: bool = False) -> bool:
         """Whether the run may have written a path since the snapshot began."""
         with self._lock:
-            return bool(self._coming.behind(path)) or path in self._still_held.paths
+            return bool(self._coming.behind(path, inode, lasted)) or path in self._still_held.paths
 
     @property
     def blind(self) -> bool:

@@ -10,7 +10,7 @@ from firsthand.text import printable
 @click.command()
 @click.option("--budget", metavar="SIZE", help="Remove the oldest runs to fit in SIZE; or none.")
 @click.option("--retention", "period", metavar="DURATION", help="Remove older runs; or none.")
-@click.option("--file-limit", metavar="SIZE", help="With --save: keep larger files as hashes only.")
+@click.option("--file-limit", metavar="SIZE", help="With --save: only hash larger new files.")
 @click.option("--save", is_flag=True, help="Keep these limits from now on, as runs end.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 def command(
@@ -19,7 +19,7 @@ def command(
     """Free space in the store.
 
     With no limits given or saved, it removes no run: only content that no run refers to. It
-    never removes a live run, the newest, or one whose --review changes were not all applied.
+    never removes a live run, the newest, or one that has the only copy of a file. `rm` does.
 
     \b
       firsthand gc --retention 30d --dry-run
@@ -43,8 +43,9 @@ def command(
     with Progress("going through the store"):
         done = retention.reclaim(store, kept, dry_run)
     removed, freed = ("would remove", "would free") if dry_run else ("removed", "freed")
-    for run, why in done.runs:
-        click.echo(printable(f"{removed} {run.id}{f' ({run.name})' if run.name else ''}: {why}"))
+    for verb, runs in ((removed, done.runs), ("would keep" if dry_run else "kept", done.kept)):
+        for run, why in runs:
+            click.echo(printable(f"{verb} {run.id}{f' ({run.name})' if run.name else ''}: {why}"))
     click.echo(f"{freed} {format_size(done.bytes)}, leaving {format_size(done.size)}")
     days = kept.retention / 86400
     period = f"{days:g} d" if days >= 1 else format_duration(kept.retention) if days else "none"
@@ -54,3 +55,5 @@ def command(
     )
     if kept.budget and done.size > kept.budget:
         click.echo("still over the budget: only `firsthand rm` removes the runs that are left")
+    elif done.kept:
+        click.echo("`firsthand rm RUN` removes a run that a limit keeps")
