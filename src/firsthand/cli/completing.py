@@ -61,7 +61,7 @@ def _offers(ctx: click.Context, param: click.Parameter, names: set[str]) -> dict
 
 def _runs(store: Store) -> dict[str, str]:
     """The newest first. Each is told by its folder, since its command may hold a secret."""
-    offers = {"last": "the newest run"}
+    offers = {"last": "the newest run in this workspace"}
     for run in reversed(store.runs()[-_MOST_RUNS:]):
         for word in (run.name, run.id):
             offers.setdefault(word, run.workspace.rpartition("/")[2])

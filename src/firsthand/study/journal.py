@@ -38,11 +38,24 @@ def report(store: Store, ref: str) -> Report:
 
 def remove(store: Store, ref: str) -> tuple[Plan, int]:
     """With its forks and checks, also those of trials that never ended. Returns their number."""
-    with Journal(store, _find(store, ref)) as journal:
+    with Journal(store, _choose(store, ref)) as journal:
         runs = [run.id for run in store.runs() if experiment_of(run.name) == journal.plan.id]
         retention.remove(store, runs)
         disk.remove_tree(journal.folder)
     return journal.plan, len(runs)
+
+
+def _choose(store: Store, ref: str) -> Plan:
+    """Like `_find`, but a name leads only to an experiment on this workspace's runs."""
+    newest, foreign = _find(store, ref), store.elsewhere()
+    for plan in reversed(plans(store)):
+        is_here = not any(origin.run in foreign for origin in plan.origins)
+        if ref == plan.id or (ref == plan.name and is_here):
+            return plan
+    raise FirsthandError(
+        f"the experiment {ref!r} is on another workspace's runs, so nothing was done",
+        f"Go there, or give its id: {newest.id}.",
+    )
 
 
 def _find(store: Store, ref: str) -> Plan:

@@ -25,7 +25,7 @@ class Schedule:
 
     def __init__(self, experiment: Experiment, store: Store) -> None:
         self._experiment, self._store = experiment, store
-        audits = [Audit(store.open(ref)) for ref in experiment.runs]
+        audits = [Audit(store.choose(ref)) for ref in experiment.runs]
         self.parents = {audit.info.id: audit for audit in audits}
         self._origins = [Origin(run, step) for run in self.parents for step in experiment.steps]
         self._check_size(len(experiment.variants) + 1)

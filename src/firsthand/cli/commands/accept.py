@@ -7,15 +7,21 @@ import time
 import click
 
 from firsthand import text
+from firsthand.audit import Audit
 from firsthand.audit.findings import acceptances
+from firsthand.audit.findings.case import listed
+from firsthand.audit.findings.examiner import examine
 from firsthand.audit.findings.places import Places
 from firsthand.audit.model import SEVERITIES, Finding
 from firsthand.cli import reading
 from firsthand.errors import FirsthandError
 from firsthand.events.alerts import Acceptance
-from firsthand.ledger import Store
+from firsthand.events.run import Start
+from firsthand.ledger import Reader, Store
+from firsthand.progress import Progress
 
 LONGEST_REASON = 2000
+MOST_LISTED = 20
 
 
 @click.command("accept")
@@ -29,49 +35,81 @@ def command(ref: str, subject: str, reason: str, kind: str, revoke: bool, listin
     """Make an exception of a finding, for the later runs in its workspace.
 
     They still record it, as `info`, so it raises no alert and passes --fail-on. RUN itself stays
-    as it is.
+    as it is. Of a finding on several files, hosts or programs, only the one that you name is
+    accepted.
 
     \b
       firsthand accept last .github/workflows/ci.yml --reason "the agent maintains it"
     """
     store = Store.default()
     if listing:
-        for each in acceptances.load(store, text.from_os(os.getcwd())):
+        for each in acceptances.load_here(store):
             day = time.strftime("%Y-%m-%d", time.localtime(each.accepted_ns / 1e9))
-            _say(f"{day}  {each.user}  {each.finding}  {each.subject}: {each.reason}")
+            what = _words(each.subject, each.detail)
+            _say(f"{day}  {each.user}  {each.finding}  {what}: {each.reason}")
         return
-    audit = reading.open_audit(ref)
-    start = audit.reader.start
-    places, subject = Places(start), text.from_os(subject)
-    if revoke:
-        made = acceptances.load(store, start.workspace)
-        by_key = {(each.finding, each.subject): each for each in made}
-        key = _choose(list(by_key), subject, kind, places, "exception")
-        acceptances.remove(store, start.workspace, by_key[key])
-        _say(f"revoked {key[0]} {places.shown(key[1])}")
-        return
-    if not reason.strip() or len(reason) > LONGEST_REASON:
-        raise FirsthandError(
-            f"an exception needs a reason, of at most {LONGEST_REASON:,} characters",
-            'Add --reason "...". Later runs show it beside the finding.',
+    with store.choose(ref) as reader:
+        if revoke:
+            _revoke(store, reader.start, text.from_os(subject), kind)
+        elif not reason.strip() or len(reason) > LONGEST_REASON:
+            raise FirsthandError(
+                f"an exception needs a reason, of at most {LONGEST_REASON:,} characters",
+                'Add --reason "...". Later runs show it beside the finding.',
+            )
+        else:
+            _accept(store, reader, text.from_os(subject), kind, text.from_os(reason.strip()))
+
+
+def _revoke(store: Store, start: Start, subject: str, kind: str) -> None:
+    made, places = acceptances.load(store, start.workspace), Places(start)
+    keys = list(dict.fromkeys((each.finding, each.subject) for each in made))
+    key = _choose(keys, subject, kind, places, "exception")
+    for each in made:
+        if (each.finding, each.subject) == key:
+            acceptances.remove(store, start.workspace, each)
+    _say(f"revoked {key[0]} {places.shown(key[1])} in {start.workspace}, that of run {start.run}")
+
+
+def _accept(store: Store, reader: Reader, subject: str, kind: str, reason: str) -> None:
+    start, places = reader.start, Places(reader.start)
+    alarms = _findings(reader)
+    keys = [(finding.kind, name) for finding, targets in alarms for name, _ in targets]
+    kind, name = _choose(list(dict.fromkeys(keys)), subject, kind, places, "finding")
+    details: dict[str, Finding] = {}  # each with the gravest finding that has it
+    others: dict[str, None] = {}
+    for finding, targets in alarms:
+        if finding.kind == kind and any(each == name for each, _ in targets):
+            details = {detail: finding for each, detail in targets if each == name} | details
+            others |= dict.fromkeys(each for each, _ in targets)
+    for detail, finding in details.items():
+        acceptance = Acceptance(
+            finding=kind,
+            subject=name,
+            detail=detail,
+            severity=finding.severity,
+            reason=reason,
+            user=_user(),
+            run=start.run,
+            accepted_ns=time.time_ns(),
         )
-    found: dict[tuple[str, str], Finding] = {}
-    for finding in audit.findings:
-        if finding.severity != SEVERITIES[0]:
-            found.setdefault((finding.kind, finding.subject), finding)
-    finding = found[_choose(list(found), subject, kind, places, "finding")]
-    acceptance = Acceptance(
-        finding=finding.kind,
-        subject=finding.subject,
-        severity=finding.severity,
-        reason=text.from_os(reason.strip()),
-        user=_user(),
-        run=start.run,
-        accepted_ns=time.time_ns(),
-    )
-    acceptances.save(store, start.workspace, acceptance)
-    what = f"{finding.kind} {places.shown(finding.subject)}"
-    _say(f"accepted {what} for later runs in {start.workspace}")
+        acceptances.save(store, start.workspace, acceptance)
+        what = f"{kind} {_words(places.shown(name), detail)}"
+        _say(f"accepted {what} of run {start.run}, for later runs in {start.workspace}")
+    made = {(each.finding, each.subject) for each in acceptances.load(store, start.workspace)}
+    if left := [places.shown(each) for each in others if (kind, each) not in made]:
+        _say(f"not accepted, though in the same finding: {listed(left, MOST_LISTED)}")
+
+
+def _findings(reader: Reader) -> list[tuple[Finding, list[acceptances.Target]]]:
+    """Those that are not `info`, the gravest first, each with all that it is about."""
+    with Progress("looking for findings"):
+        examiner = examine(Audit(reader).story, reader)
+        standing = [each for each in examiner.findings() if each.severity != SEVERITIES[0]]
+        return [(each, list(examiner.targets(each))) for each in standing]
+
+
+def _words(subject: str, detail: str) -> str:
+    return f"{subject} ({detail})" if detail else subject
 
 
 def _choose(
@@ -84,7 +122,9 @@ def _choose(
     if len(chosen) == 1:
         return chosen[0]
     cause = f"{len(chosen)} {noun}s match" if chosen else f"no {noun} matches"
-    choices = [f"{places.shown(name)} --kind {sort}" for sort, name in (chosen or keys)[:20]]
+    choices = [
+        f"{places.shown(name)} --kind {sort}" for sort, name in (chosen or keys)[:MOST_LISTED]
+    ]
     remedy = "\n".join(["Name one of:", *choices]) if choices else "There are none."
     raise FirsthandError(f"{cause} {subject!r}" if subject else cause, remedy)
 

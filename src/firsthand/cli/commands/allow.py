@@ -22,9 +22,10 @@ def command(run: str, host: str, save: bool) -> None:
     """
     hosts.parse(host)
     store = Store.default()
-    reply = control.ask(store, store.resolve(run), "allow", {"host": host})
+    run = store.choose_id(run)
+    reply = control.ask(store, run, "allow", {"host": host})
     for rule in reply["rules"]:
-        click.echo(f"allowed {rule}")
+        click.echo(f"allowed {rule} in run {run}")
     if save:
         from firsthand.policy.saving import save_host
 

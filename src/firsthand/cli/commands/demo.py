@@ -15,8 +15,8 @@ The run is in your store. Try:
   firsthand why demo paste.example.net
   firsthand diff demo
   firsthand verify demo
-  firsthand fork demo --step 3 --remove-file .env
-  firsthand compare demo last
+  firsthand fork demo --step 3 --remove-file .env --name demo-fork
+  firsthand compare demo demo-fork
 Then your own: firsthand run -- claude"""
 
 

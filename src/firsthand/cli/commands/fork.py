@@ -8,6 +8,7 @@ from firsthand.cli.assignments import assignments
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Store
 from firsthand.sandbox.diagnosis import require_linux
+from firsthand.text import printable
 
 MOST_REPEATS = 10_000
 
@@ -63,7 +64,8 @@ def command(
         set_results=assignments(set_result, "--set-result CALL=TEXT"),
         **{name: value for name, value in flags.items() if value is not None},
     )
-    with Store.default().open(ref) as parent:
+    with Store.default().choose(ref) as parent:
+        click.echo(printable(f"firsthand: forking run {parent.start.run}"), err=True)
         if repeat == 1:
             from firsthand.fork.parts import record_fork
             from firsthand.recorder.record import report

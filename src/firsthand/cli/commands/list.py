@@ -1,3 +1,4 @@
+import heapq
 import shlex
 import shutil
 import sys
@@ -31,9 +32,9 @@ def command(unfold: bool, as_json: bool) -> None:
     store = Store.default()
     pulled = set(filter(store.is_pulled, store.pulled_ids()))
     unread = [RunInfo(id=id, status="interrupted") for id in sorted(pulled)]
-    runs = [_redacted(store, run) for run in (*store.runs(), *unread)]
-    if pulled:  # without them, a run that can't be read has its place already
-        runs.sort(key=lambda run: run.started_ns)
+    # Only their times can place pulled runs. The others keep the order in which they were made.
+    theirs = sorted((_redacted(store, run) for run in unread), key=_started)
+    runs = list(heapq.merge((_redacted(store, run) for run in store.runs()), theirs, key=_started))
     if as_json:
         rows = (structs.asdict(run) | {"pulled": run.id in pulled} for run in runs)
         reading.print_json(row | {key: row[key] or None for key in _OPTIONAL} for row in rows)
@@ -47,6 +48,10 @@ def command(unfold: bool, as_json: bool) -> None:
 
 
 _OPTIONAL = ("name", "parent", "problem")
+
+
+def _started(run: RunInfo) -> int:
+    return run.imported_ns or run.started_ns
 
 
 def _redacted(store: Store, run: RunInfo) -> RunInfo:

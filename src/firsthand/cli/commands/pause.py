@@ -18,7 +18,7 @@ def command(ref: str) -> None:
       firsthand pause last
     """
     store = Store.default()
-    run = store.resolve(ref)
+    run = store.choose_id(ref)
     held = ask(store, run, "pause", {})
     click.echo(f"run {run} is paused before step {held['step']}")
     audit = reading.open_audit(run)

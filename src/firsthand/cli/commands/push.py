@@ -46,7 +46,7 @@ def command(
     try:
         for ref in _new(store, bucket) if every else dict.fromkeys(runs or ["last"]):
             try:
-                with store.open(ref) as reader, Progress(f"pushing {printable(ref)}") as progress:
+                with store.choose(ref) as reader, Progress(f"pushing {printable(ref)}") as progress:
                     pusher.progress = progress.show
                     run, (sent, size, notes) = reader.start.run, pusher.push(reader)
             except BucketError:

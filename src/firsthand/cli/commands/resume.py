@@ -19,7 +19,7 @@ def command(ref: str, set_result: tuple[str, ...], drop_result: tuple[str, ...])
       firsthand resume last --set-result 4.1='3 passed'
     """
     store = Store.default()
-    run = store.resolve(ref)
+    run = store.choose_id(ref)
     results = assignments(set_result, "--set-result CALL=TEXT") | dict.fromkeys(drop_result, "")
     if places := [name for name in results if is_place(name)]:
         story = reading.open_audit(run).story

@@ -18,7 +18,7 @@ def command(runs: tuple[str, ...]) -> None:
       firsthand rm demo
     """
     store = Store.default()
-    ids = list(dict.fromkeys(store.resolve(run, pulled=True) for run in runs))
+    ids = list(dict.fromkeys(store.choose_id(run, pulled=True) for run in runs))
     if live := [run.id for run in store.runs() if run.id in ids and run.status == "running"]:
         raise FirsthandError(
             f"run {live[0]} is still running", "End it, then remove it. Nothing was removed."
