@@ -141,6 +141,15 @@ def test_the_base_branchs_policy_fails_the_job_and_a_runs_text_stays_text(user, 
     assert any("no-sort" in each["message"]["text"] for each in results)
 
 
+def test_the_log_has_no_secret_that_the_agent_prints(user, runner):
+    user.write({".env": "DB_PASSWORD=plain-words-only\n"})
+    user.write({"../mounted/.env": "API_TOKEN=other-words-only\n"})
+    script = "cut -d= -f2 .env ../mounted/.env; sleep 2.5; echo done"
+    runner.job(command=f"sh -c '{script}'", options=f"--mount {user.home}/mounted")
+    assert "words-only" not in runner.log and "| done\n" in runner.log
+    assert "| [redacted DB_PASSWORD" in runner.log and "| [redacted API_TOKEN" in runner.log
+
+
 def test_a_secret_in_a_files_name_costs_no_evidence_and_is_in_none(user, runner):
     user.write({".env": "DB_PASSWORD=horse-staple\n"})
     statuses = runner.job(command="sh -c '. ./.env; touch dump-$DB_PASSWORD'")

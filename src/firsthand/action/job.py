@@ -11,10 +11,10 @@ from typing import get_args
 
 import msgspec
 
-from firsthand.action import base, runner
+from firsthand.action import base, log, runner
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
-from firsthand.ledger import disk
+from firsthand.ledger import Store, disk
 from firsthand.policy.places import NAME
 
 PREFIX = "FIRSTHAND_ACTION_"
@@ -27,7 +27,12 @@ class State(msgspec.Struct):
     policy: str = ""
     has_key: bool = False
     status: int | None = None  # None if the step was killed
+    earlier: list[str] = []  # the ids that the store had before the run
     problem: str = ""  # why nothing was run
+
+    def run_in(self, store: Store) -> str | None:
+        """The id of the step's run, which is the first that was made once the step had begun."""
+        return next((run.id for run in store.runs() if run.id not in self.earlier), None)
 
 
 class Folder:
@@ -47,7 +52,8 @@ class Folder:
 
 
 def run(environ: Mapping[str, str]) -> int:
-    folder, state = Folder(environ), State()
+    folder = Folder(environ)
+    state = State(earlier=Store(folder.store).ids())
     inputs = {
         name.removeprefix(PREFIX).lower().replace("_", "-"): value
         for name, value in environ.items()
@@ -61,7 +67,7 @@ def run(environ: Mapping[str, str]) -> int:
         raise
     finally:
         folder.save(state)
-    state.status = _record(words, inputs["prompt"], env | {"FIRSTHAND_HOME": str(folder.store)})
+    state.status = _record(words, inputs["prompt"], env, Store(folder.store), state)
     folder.save(state)
     runner.set_output("exit-code", state.status)
     return state.status
@@ -107,7 +113,10 @@ def _choice(inputs: Mapping[str, str], name: str, choices: Sequence[str]) -> str
     return value
 
 
-def _record(words: list[str], prompt: str, env: Mapping[str, str]) -> int:
+def _record(
+    words: list[str], prompt: str, env: Mapping[str, str], store: Store, state: State
+) -> int:
+    env = {**env, "FIRSTHAND_HOME": str(store.path)}
     with tempfile.TemporaryFile() as stdin:
         stdin.write(prompt.encode(errors="surrogateescape"))
         stdin.seek(0)
@@ -119,5 +128,5 @@ def _record(words: list[str], prompt: str, env: Mapping[str, str]) -> int:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: process.terminate())
             assert process.stdout
-            runner.relay(process.stdout)
+            log.relay(process.stdout, store, lambda: state.run_in(store))
     return process.returncode if process.returncode >= 0 else 128 - process.returncode

@@ -32,7 +32,7 @@ def report(environ: Mapping[str, str]) -> int:
     state, store = folder.load(), Store(folder.store)
     problems = []
     try:
-        if run := store.find("last"):
+        if run := state.run_in(store):
             runner.set_output("run", run)
             with store.open_id(run) as reader:
                 problems = _keep(reader, export.Request(store, state.withhold), folder.evidence)

@@ -6,17 +6,14 @@ carriage return also ends a line.
 
 import os
 import sys
-from typing import IO, Literal
+from typing import Literal
 
 from firsthand import text
 
-_LONGEST_LINE = 1 << 20
 
-
-def relay(output: IO[bytes]) -> None:
-    """Passes another program's output on, so that none of it is obeyed."""
-    while line := output.readline(_LONGEST_LINE):
-        _write("| " + _inert(text.from_bytes(line).rstrip("\r\n"), keep="\t"))
+def log(line: str) -> None:
+    """A line of another program's output, so that none of it is obeyed."""
+    _write("| " + _inert(line.rstrip("\r"), keep="\t"))
 
 
 def annotate(level: Literal["warning", "error"], words: str) -> None:
