@@ -48,7 +48,7 @@ export interface Overview {
   findings: Finding[];
   steps: StepLine[];
   questions: { question: number; rule: string; reason: string; act: string }[];
-  paused: boolean;
+  paused: number;
   unread: number;
   has_model: boolean;
 }
@@ -139,7 +139,6 @@ export interface Item {
 export interface Listing {
   lines: [mark: string, number: number, spans: [style: string, text: string][]][];
   note: string;
-  exact: boolean;
 }
 export type Mark = [
   start: number,
@@ -232,7 +231,15 @@ export interface Results {
   warnings: string[];
 }
 
+export interface Editable {
+  text: string;
+  version: string;
+  note: string;
+}
+
 export interface Answers {
+  "editable-results": Record<string, Editable>;
+  "editable-file": Editable;
   compare: Comparison;
   experiments: Plan[];
   experiment: Results;

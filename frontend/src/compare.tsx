@@ -157,7 +157,7 @@ function listed(patch: string): Listing {
       [left, right] = [left + Number(mark !== "+"), right + Number(mark !== "-")];
     }
   }
-  return { lines, note: lines.length ? "" : patch, exact: false };
+  return { lines, note: lines.length ? "" : patch };
 }
 
 function Step({ half, run, differs }: { half: Half | null; run: string; differs: string[] }) {

@@ -2,52 +2,31 @@
 
 import { useState } from "preact/hooks";
 import { act, ask, useLoaded } from "./ask";
+import { Editor, type Edits, Results } from "./editor";
 import { find } from "./files";
 import { Empty } from "./parts";
 import { go, useRun } from "./place";
 
-type Texts = Record<string, string>;
-
 export function Fork({ step, tree }: { step: number; tree?: string }) {
   const { run, overview, place } = useRun();
-  const [files, setFiles] = useState<Texts>({});
-  const [results, setResults] = useState<Texts>({});
+  const [files, setFiles] = useState<Edits>({});
+  const [results, setResults] = useState<Edits>({});
   const [path, setPath] = useState(place.path ?? "");
   const earlier = overview.steps.filter((each) => each.step < step && each.calls);
   const [from, setFrom] = useState(earlier.at(-1)?.step);
   const [state, setState] = useState({ isStarting: false, problem: "" });
-  const told = useLoaded(
-    async () => (from ? (await ask("step", { run, step: from })).calls : []),
-    `${from}`,
-  );
   const opened = useLoaded(async () => {
     if (!tree) return null;
     const found = await find(run, tree, path);
     const names = found.items.map(
       (item) => [...found.folder, item.name].join("/") + (item.folder ? "/" : ""),
     );
-    if (!found.file) return { names, text: found.isMissing ? "" : undefined, note: "A new file." };
-    const listing = await ask("file", {
-      run,
-      path: `${overview.row.workspace}/${path}`,
-      blob: found.file.id,
-    });
-    const text = listing.lines
-      .map(([, , spans]) => spans.map(([, piece]) => piece).join(""))
-      .join("\n");
-    return listing.exact
-      ? { names, text, note: "" }
-      : { names, text: "", note: "It can’t be shown exactly. What you type replaces all of it." };
+    const isFolder = !found.file && !found.isMissing;
+    return { names, original: isFolder ? null : await ask("editable-file", { run, step, path }) };
   }, `${tree} ${path}`);
   if (!step) return <Empty title="Choose a step">A fork starts from a request to the model.</Empty>;
 
   const file = opened.value;
-  // A text area ends every line with a bare line feed.
-  const edit = (text: string) =>
-    setFiles({
-      ...files,
-      [path]: file?.text?.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text,
-    });
   const start = (form: FormData) => {
     setState({ isStarting: true, problem: "" });
     act<{ run: string }>("fork", run, {
@@ -82,6 +61,7 @@ export function Fork({ step, tree }: { step: number; tree?: string }) {
               list="paths"
               placeholder="From the workspace"
               value={path}
+              onKeyDown={(event) => event.key === "Enter" && event.preventDefault()}
               onInput={(event) => setPath(event.currentTarget.value)}
             />
           </label>
@@ -91,17 +71,15 @@ export function Fork({ step, tree }: { step: number; tree?: string }) {
             ))}
           </datalist>
           {opened.error && <p class="problem">{opened.error}</p>}
-          {file?.text !== undefined && (
-            <label>
-              Content
-              <textarea
-                rows={10}
-                spellcheck={false}
-                placeholder={file.note}
-                value={files[path] ?? file.text}
-                onInput={(event) => edit(event.currentTarget.value)}
-              />
-            </label>
+          {file?.original && (
+            <Editor
+              name={path}
+              label="Content"
+              original={file.original}
+              rows={10}
+              edits={files}
+              setEdits={setFiles}
+            />
           )}
         </div>
         <div>
@@ -120,21 +98,16 @@ export function Fork({ step, tree }: { step: number; tree?: string }) {
           ) : (
             <p class="quiet">No call came before this step.</p>
           )}
-          {told.value
-            ?.filter((call) => call.conversation === "main")
-            .map((call) => (
-              <label key={call.id}>
-                <span class="clip">Result of {call.words}</span>
-                <textarea
-                  rows={10}
-                  spellcheck={false}
-                  value={results[call.id] ?? call.result ?? ""}
-                  onInput={(event) =>
-                    setResults({ ...results, [call.id]: event.currentTarget.value })
-                  }
-                />
-              </label>
-            ))}
+          {from ? (
+            <Results
+              step={step}
+              of={from}
+              label="Result of"
+              rows={10}
+              edits={results}
+              setEdits={setResults}
+            />
+          ) : null}
         </div>
       </div>
       <div class="card halves">

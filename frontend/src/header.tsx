@@ -1,9 +1,11 @@
 // What stays in sight: which run this is, how far its evidence can be trusted, and what it asks.
 
 import { useEffect, useState } from "preact/hooks";
+import { Action } from "./action";
 import { act, ask, isFile, useLoaded } from "./ask";
+import type { Edits } from "./editor";
 import { Brand, Outcome } from "./parts";
-import { Pending, type Results } from "./paused";
+import { Pending } from "./paused";
 import { link, useRun } from "./place";
 import { command, count, duration } from "./words";
 
@@ -27,9 +29,9 @@ export function Header({ problem }: { problem?: string }) {
   const [isPausing, setPausing] = useState(false);
   const pause = () => {
     setPausing(true);
-    send("pause", {}).then(() => setPausing(false));
+    return send("pause", {}).then(() => setPausing(false));
   };
-  const [edits, setEdits] = useState<Results>({});
+  const [edits, setEdits] = useState<Edits>({});
   useEffect(() => setEdits({}), [overview.paused]);
   const { unread, events } = overview;
   const checked = useLoaded(async () => {
@@ -75,17 +77,17 @@ export function Header({ problem }: { problem?: string }) {
           overview.has_model &&
           overview.launched &&
           (overview.paused ? (
-            <button
-              type="button"
-              class="primary"
-              onClick={() => send("resume", { results: edits })}
+            <Action
+              key={overview.paused}
+              tone="primary"
+              act={() => send("resume", { step: overview.paused, results: edits })}
             >
               {Object.keys(edits).length ? "Resume with the edits" : "Resume"}
-            </button>
+            </Action>
           ) : (
-            <button type="button" disabled={isPausing} onClick={pause}>
+            <Action key="pause" act={pause}>
               {isPausing ? "Pausing before the next step…" : "Pause"}
-            </button>
+            </Action>
           ))}
         {row.parent && !isFile && (
           <a class="tag" href={link({ run: row.parent })}>
@@ -150,22 +152,16 @@ export function Header({ problem }: { problem?: string }) {
           steps and findings are still to come.
         </p>
       )}
-      {overview.paused && <Pending edits={edits} edit={setEdits} />}
+      {overview.paused > 0 && <Pending edits={edits} setEdits={setEdits} />}
       {overview.questions.map(({ question, rule, reason, act }) => (
         <div key={question} class="banner ask" role="alert">
           <span class="grow">
             <b>The rule {rule} asks:</b> {reason || "is this allowed?"} <code>{act}</code>
           </span>
-          <button type="button" onClick={() => send("answer", { question, allow: false })}>
-            Refuse
-          </button>
-          <button
-            type="button"
-            class="primary"
-            onClick={() => send("answer", { question, allow: true })}
-          >
+          <Action act={() => send("answer", { question, allow: false })}>Refuse</Action>
+          <Action tone="primary" act={() => send("answer", { question, allow: true })}>
             Allow
-          </button>
+          </Action>
         </div>
       ))}
     </header>

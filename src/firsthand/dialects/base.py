@@ -117,9 +117,23 @@ def text_of(content: Any) -> str:
 
 def edited(content: Any, text: str, append: bool, part: Callable[[str], Json]) -> Any:
     """Content replaced by text, or with text added and its other parts, such as images, kept."""
-    if not append or not content:
+    if not content:
         return text
+    if not append:
+        return _among_images(content, text, part) if isinstance(content, list) else text
     return [*content, part(text)] if isinstance(content, list) else f"{content}\n\n{text}"
+
+
+def _among_images(content: list[Json], text: str, part: Callable[[str], Json]) -> Any:
+    """A part that is not text stays, where the new text has the line that `text_of` gives it."""
+    parts: list[Json] = []
+    for each in content:
+        if "text" not in each and "refusal" not in each:
+            before, found, after = f"\n{text}\n".partition(f"\n{text_of([each])}\n")
+            if found:
+                parts += [part(before[1:]), each] if before.strip() else [each]
+                text = after[:-1]
+    return parts + [part(text)] * bool(text.strip()) if parts else text
 
 
 def speaker(role: str) -> Literal["user", "assistant", "system"]:

@@ -23,7 +23,7 @@ def edit(
     recorded: ModelRequest, request: Request, results: Mapping[str, str]
 ) -> tuple[ModelRequest, list[Change]]:
     """`results` are those in the parent's ledger, by their calls' ids."""
-    places = recorded.result_at = _places(recorded, results)
+    places = recorded.result_at = result_places(recorded, results)
     changes = [Change("set-result", call, words) for call, words in request.set_results.items()]
     changes += [Change("drop-result", call) for call in request.drop_results]
     for change in changes:
@@ -45,7 +45,7 @@ def edit(
     return ModelRequest(recorded.dialect, recorded.target, recorded.body()), changes
 
 
-def _places(recorded: ModelRequest, results: Mapping[str, str]) -> dict[str, int]:
+def result_places(recorded: ModelRequest, results: Mapping[str, str]) -> dict[str, int]:
     """Each result's place, by the ledger's id for its call. The wire may have another, or none."""
     places, unclaimed = {}, dict(results)
     for place, piece in reversed(list(enumerate(recorded.pieces))):

@@ -134,6 +134,11 @@ class Pause(Part):
                 raise FirsthandError(
                     f"run {self.recording.id} is not paused", "`firsthand pause` holds it."
                 )
+            if request.get("step", step) != step:
+                raise FirsthandError(
+                    f"the run is now paused before step {step}, and not step {request['step']}",
+                    "It is still paused. Look at that step, then resume it.",
+                )
             for call in results.keys() - set(self._pending):
                 raise FirsthandError(
                     f"no result of a call {call} is pending",

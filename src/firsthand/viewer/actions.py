@@ -1,16 +1,17 @@
 """What the page can do to a run. Each is asked for by POST, and checked against its record."""
 
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
 
-from firsthand import text
 from firsthand.api import Run
 from firsthand.errors import FirsthandError
 from firsthand.recorder import control
+from firsthand.viewer.edits import Editable, Originals
 from firsthand.viewer.shelf import Shelf
 
 _forking = threading.Lock()
@@ -22,14 +23,15 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Resume(msgspec.Struct, forbid_unknown_fields=True):
-    results: dict[str, str] = {}
+    step: int  # before which the page showed it paused
+    results: dict[str, Editable] = {}
 
 
 class _Fork(msgspec.Struct, forbid_unknown_fields=True):
     step: int
     name: str = ""
-    files: dict[str, str] = {}
-    results: dict[str, str] = {}
+    files: dict[str, Editable] = {}
+    results: dict[str, Editable] = {}
     say: str = ""
 
 
@@ -43,14 +45,28 @@ def act(shelf: Shelf, run: str, action: str, body: bytes) -> Any:
         if not control.ask(store, store.resolve(run), "answer", request)["answered"]:
             raise FirsthandError("too late: the question has been settled")
         return {}
-    if action in ("pause", "resume"):
-        request = msgspec.to_builtins(msgspec.json.decode(body, type=_Resume))
+    if action == "pause":
+        return {"step": control.ask(store, store.resolve(run), action, {})["step"]}
+    if action == "resume":
+        asked = msgspec.json.decode(body, type=_Resume)
+        with _originals(shelf, run, asked.step) as originals:
+            request = {"step": asked.step, "results": originals.edited_results(asked.results)}
         return {"step": control.ask(store, store.resolve(run), action, request)["step"]}
     raise FirsthandError(f"there is no action {action!r}")
 
 
+@contextmanager
+def _originals(shelf: Shelf, run: str, step: int) -> Iterator[Originals]:
+    source = shelf.answers(run).source
+    with source.lock:
+        yield Originals(source, step)
+
+
 def _fork(shelf: Shelf, run: str, asked: _Fork) -> str:
     """Returns the fork's id as soon as it is recording, so that the page can watch it."""
+    with _originals(shelf, run, asked.step) as originals:
+        files = originals.edited_files(asked.files)
+        results = originals.edited_results(asked.results)
     store, parent = shelf.store, shelf.reader(run)
     wanted, known = (parent.start.run, asked.name), set(store.ids())
     ended: Future[str] = Future()
@@ -61,8 +77,8 @@ def _fork(shelf: Shelf, run: str, asked: _Fork) -> str:
                 fork = Run(parent).fork(
                     asked.step,
                     name=asked.name,
-                    set_files={path: text.to_bytes(words) for path, words in asked.files.items()},
-                    set_results=asked.results,
+                    set_files=files,
+                    set_results=results,
                     say=asked.say,
                 )
             ended.set_result(fork.id)

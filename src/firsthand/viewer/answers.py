@@ -10,6 +10,7 @@ import msgspec
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Reader
 from firsthand.viewer import files, overview, search, steps
+from firsthand.viewer.edits import Originals
 from firsthand.viewer.source import Source
 from firsthand.viewer.timeline import Chart
 
@@ -57,6 +58,10 @@ class Answers:
                     return search.search(source, word("words"))
                 case "file":
                     return files.content(source, word("path"), word("blob"))
+                case "editable-results":
+                    return Originals(source, number("step")).results(number("of"))
+                case "editable-file":
+                    return Originals(source, number("step")).file(word("path"))
                 case "diff":
                     return files.diff(source, word("path"), word("before"), word("after"))
         raise FirsthandError(f"there is no question {question!r}")

@@ -47,7 +47,6 @@ class Line(Struct, array_like=True):
 class Listing(Struct, kw_only=True):
     lines: list[Line] = []
     note: str = ""  # why some or all of it is not shown
-    exact: bool = False  # the lines are the whole file, so an edit of them loses nothing
 
 
 class _Unshown(Exception):
@@ -62,18 +61,18 @@ def folder(source: Source, tree: str) -> list[Item]:
 
 def content(source: Source, path: str, blob: str) -> Listing:
     try:
-        words, exact = _read(source, path, blob)
+        words = _read(source, path, blob)
     except _Unshown as why:
         return Listing(note=str(why))
     lines = [Line(" ", at, spans) for at, spans in enumerate(_highlighted(path, words), 1)]
-    return _cut(lines, exact)
+    return _cut(lines)
 
 
 def diff(source: Source, path: str, before: str, after: str) -> Listing:
     if not before and not after:
         return Listing(note="It has no content, or its content was not kept.")
     try:
-        old, new = (_read(source, path, blob)[0] if blob else "" for blob in (before, after))
+        old, new = (_read(source, path, blob) if blob else "" for blob in (before, after))
     except _Unshown as why:
         return Listing(note=str(why))
     sides = (patch.Side(_FILE, text.to_bytes(words)) for words in (old, new))
@@ -91,16 +90,16 @@ def diff(source: Source, path: str, before: str, after: str) -> Listing:
         elif left >= 0 and line.startswith(("+", " ")):
             lines.append(Line(line[0], right, news[right - 1]))
             left, right = left + (line[0] == " "), right + 1
-    return _cut(lines, False) if lines else Listing(note="No line that can be shown differs.")
+    return _cut(lines) if lines else Listing(note="No line that can be shown differs.")
 
 
-def _cut(lines: list[Line], exact: bool) -> Listing:
+def _cut(lines: list[Line]) -> Listing:
     if (more := len(lines) - MOST_LINES) > 0:
         return Listing(lines=lines[:MOST_LINES], note=f"{more:,} more lines are not shown.")
-    return Listing(lines=lines, exact=exact)
+    return Listing(lines=lines)
 
 
-def _read(source: Source, path: str, blob: str) -> tuple[str, bool]:
+def _read(source: Source, path: str, blob: str) -> str:
     """The whole file is redacted, and not its diff: a hunk may hold only the middle of a key."""
     blobs = source.reader.blobs
     if is_secret_file(path):
@@ -112,9 +111,7 @@ def _read(source: Source, path: str, blob: str) -> tuple[str, bool]:
     data = blobs.get(blob)
     if patch.is_binary(data):
         raise _Unshown(f"A binary file of {format_size(size)}.")
-    words = text.from_bytes(data)
-    shown = source.redactor.text(words)
-    return shown, shown == words
+    return source.redactor.text(text.from_bytes(data))
 
 
 def _highlighted(path: str, words: str) -> list[Spans]:

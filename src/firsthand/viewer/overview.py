@@ -62,7 +62,7 @@ class Overview(Struct, kw_only=True):
     findings: list[Finding]
     steps: list[StepLine]
     questions: list[Question]
-    paused: bool
+    paused: int  # the step that is held, or 0
     unread: int
     has_model: bool
 
@@ -110,7 +110,7 @@ def overview(source: Source) -> Overview:
             for each in source.questions.values()
             if not source.unread
         ],
-        paused=source.paused and not source.unread,
+        paused=0 if source.unread else source.paused,
         unread=source.unread,
         has_model=story.has_model,
     )

@@ -28,6 +28,7 @@ class Shelf:
         self._trials: dict[str, Path] = {}  # that came back from a cluster, as bundles
         self._open: OrderedDict[str, Answers] = OrderedDict()
         self._rows: dict[str, Any] = {}  # of runs that have ended
+        self._order: list[str] = []
         self._lock = threading.Lock()
 
     def admit(self, ref: str) -> str:
@@ -71,9 +72,14 @@ class Shelf:
 
     def rows(self) -> list[Any]:
         until = time.monotonic() + _LISTING_SECONDS
-        ids = [*self._bundles, *self.store.ids()]
-        found = [self._rows.get(id) or self._row(id, time.monotonic() < until) for id in ids]
-        return sorted(found, key=lambda row: -row["started"])
+        ids = [*self._bundles, *reversed(self._in_order())]
+        return [self._rows.get(id) or self._row(id, time.monotonic() < until) for id in ids]
+
+    def _in_order(self) -> list[str]:
+        """Asked again only when runs come or go, since the page asks for its list all the time."""
+        if set(self._order) != set(self.store.ids()):
+            self._order = [run.id for run in self.store.runs()]
+        return self._order
 
     def _row(self, id: str, has_time: bool) -> Any:
         try:

@@ -5,9 +5,10 @@ import threading
 import time
 
 from firsthand.audit import Audit, remember
-from firsthand.audit.findings import Lookout
+from firsthand.audit.findings import Lookout, stated_by
 from firsthand.audit.model import SEVERITIES, Finding, Story
 from firsthand.events import Event
+from firsthand.events.fork import Pause, Resume
 from firsthand.events.policy import Answer, Verdict
 from firsthand.ledger import Reader
 from firsthand.redaction import Redactor, redactor_of
@@ -32,7 +33,7 @@ class Source:
         self.status = audit.info.status
         self.unread = 0  # events of a run that has ended
         self.questions: dict[int, Verdict] = {}
-        self.paused = False
+        self.paused = 0  # the step that is held
         self._after, self._spell = -1, _SPELLS[0]
         self._lookout: Lookout | None = None
         key = reader.secret("fingerprint")
@@ -42,7 +43,10 @@ class Source:
             self.refresh()
         elif is_long and not whole and not audit.is_remembered:
             # A secret that is learnt late must be hidden in the early steps too.
-            self._lookout, self.redactor = Lookout(reader.blobs, key), redactor_of(reader)
+            self._lookout, self.redactor = (
+                Lookout(reader.blobs, key, stated_by(reader)),
+                redactor_of(reader),
+            )
             self.unread = audit.info.events
             self.refresh()
         else:
@@ -84,7 +88,7 @@ class Source:
         if is_over:
             if self.status == "done":
                 remember(self.reader, self.story, self.findings)
-            self.questions, self.paused, self._lookout = {}, False, None
+            self.questions, self.paused, self._lookout = {}, 0, None
             self.status = self.reader.info.status
 
     def ms(self, time_ns: int | None) -> float:
@@ -106,5 +110,5 @@ class Source:
                 self.questions[event.question] = event
             elif isinstance(event, Answer):
                 self.questions.pop(event.question, None)
-            elif event.kind in ("pause", "resume"):
-                self.paused = event.kind == "pause"
+            elif isinstance(event, Pause | Resume):
+                self.paused = event.step if isinstance(event, Pause) else 0

@@ -241,7 +241,11 @@ def _requests(source: Source, step: Step) -> dict[str, list[Sent]]:
         elif isinstance(event, Request):
             call = owner.call if owner else None
             listed = found.setdefault(f"call {call}" if call else owner.kind if owner else "", [])
-            if (call in calls if call else number == step.step) and len(listed) < MOST_REQUESTS:
+            if not (call in calls if call else number == step.step):
+                continue
+            if len(listed) >= MOST_REQUESTS:
+                listed.append(listed[-1])  # it is only counted
+            else:
                 url = source.brief(event.host + event.target, 500)
                 listed.append(Sent(event.seq, event.method, url, event.length, event.denied))
                 waiting[event.exchange] = listed[-1]
@@ -256,7 +260,7 @@ def _done(
     wanted.update(id for id in work.processes if story.processes[id].seq in cited)
     keep = {each.id for id in wanted for each in story.lineage(id)}
     listed = [id for at, id in enumerate(work.processes) if at < MOST_PROCESSES or id in keep]
-    cut = len(work.processes) - len(listed)
+    cut = {"ran": len(work.processes) - len(listed), "requests": len(sent) - MOST_REQUESTS}
     changed = {change.path for change in work.changes}
     written, deleted = ({a.target for a in work.acts if a.verb == v} for v in ("wrote", "deleted"))
     temporary = (written & deleted) - changed
@@ -291,8 +295,8 @@ def _done(
             )
             for it in work.changes
         ],
-        requests=sent,
-        unlisted=work.unlisted | ({"ran": cut} if cut else {}),
+        requests=sent[:MOST_REQUESTS],
+        unlisted=work.unlisted | {what: more for what, more in cut.items() if more > 0},
     )
 
 

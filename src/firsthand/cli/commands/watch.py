@@ -21,7 +21,11 @@ from firsthand.ledger import Reader, Store
 from firsthand.recorder import control
 
 _POLL = 0.1
+# A question takes keys only after this many seconds without any, so that an answer that is typed
+# twice, held down or meant for the question before does not answer it.
+_SETTLING = 0.7
 _BATCH = 20_000
+_PROMPT = "  allow? [y/N] "
 _RINGING = ("high", "medium")
 
 
@@ -32,7 +36,8 @@ def command(ref: str, as_json: bool) -> None:
     """Show a run's alerts as they happen, and answer its policy's questions.
 
     Use it in a second terminal: nothing is written over an agent's screen. With no RUN it takes
-    the newest run that is going, or waits for the next. It ends when the run does.
+    the newest run that is going, this workspace's first, or waits for the next. It ends when the
+    run does.
 
     \b
       firsthand watch
@@ -48,7 +53,8 @@ def _live_run(store: Store) -> str:
     runs = store.runs()
     known = {run.id for run in runs}
     if live := [run.id for run in runs if run.status == "running"]:
-        return live[-1]
+        foreign = store.elsewhere()
+        return ([run for run in live if run not in foreign] or live)[-1]
     _note("no run is going; waiting for the next")
     while True:
         time.sleep(_POLL)
@@ -104,6 +110,7 @@ class _Questions:
         self._store, self._run, self._lookout = store, run_id, lookout
         self._open: dict[int, Verdict] = {}
         self._asked: int | None = None
+        self._settles: float | None = None  # when the question that is shown will take keys
         self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._listener: threading.Thread | None = None
 
@@ -114,13 +121,15 @@ class _Questions:
             elif isinstance(event, Answer):
                 self._open.pop(event.question, None)
                 if event.question == self._asked:
-                    self._asked = None
+                    self._asked = self._settles = None
                     how = "answered elsewhere" if event.by == "person" else "no answer in time"
                     _note(f"{how}: {'allowed' if event.allowed else 'refused'}")
 
     def attend(self) -> None:
         if self._asked is None and self._open:
             self._ask(next(iter(self._open.values())))
+        elif self._settles is not None:
+            self._settle(self._settles)
         elif self._asked is not None and not self._lines.empty():
             question, self._asked = self._asked, None
             del self._open[question]
@@ -133,13 +142,6 @@ class _Questions:
             _note(("allowed" if allow else "refused") if answered else "too late")
 
     def _ask(self, verdict: Verdict) -> None:
-        if sys.stdin and sys.stdin.isatty():
-            # What was typed before the question is no answer to it.
-            import termios
-
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)
-            while not self._lines.empty():
-                self._lines.get()
         if self._listener is None:
             self._listener = threading.Thread(target=self._listen, daemon=True)
             self._listener.start()
@@ -147,7 +149,22 @@ class _Questions:
         act = self._lookout.hide(f"{verdict.operation} {verdict.target}")
         _note(f"the rule {verdict.rule} asks: {verdict.reason or 'is this allowed?'}")
         _note(f"  {act}")
-        _note("  allow? [y/N] ", newline=False)
+        if sys.stdin and sys.stdin.isatty():
+            self._settles = time.monotonic() + _SETTLING
+        else:
+            _note(_PROMPT, newline=False)
+
+    def _settle(self, until: float) -> None:
+        if not self._lines.empty():
+            while not self._lines.empty():
+                self._lines.get()
+            self._settles = time.monotonic() + _SETTLING
+        elif time.monotonic() >= until:
+            import termios
+
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # a line that was only begun
+            self._settles = None
+            _note(_PROMPT, newline=False)
 
     def _listen(self) -> None:
         # Unbuffered: a thread that holds the lock of sys.stdin would block the exit.
