@@ -57,7 +57,8 @@ def test_without_a_change_the_parents_steps_come_again_and_nothing_outside_is_to
     assert "still running: sleep 600" in done.stderr and "example.test" in done.stderr
     (start,) = user.json("events", "last", "--kind", "start")
     assert start["options"]["allow_hosts"] == ["npm"]
-    (change,) = user.json("diff", "last")
+    change, mounted = user.json("diff", "last")
+    assert (mounted["path"], mounted["change"]) == (f"{user.home}/out/f", "added")
     assert change["before_sha256"] == hashlib.sha256(b"1\n").hexdigest()
     assert change["path"] == "log"
 

@@ -1,9 +1,13 @@
 """Whatever a run can write on the host is in its file history."""
 
 import hashlib
+from pathlib import Path
 
+from firsthand.demo import agent
 from firsthand.ledger import Store
+from firsthand.scripted import ScriptedModel, Shell
 from firsthand.snapshots import History
+from support.agents import KEY
 from support.files import run_steps
 
 
@@ -77,3 +81,21 @@ def test_hash_only_can_name_a_path_in_a_mount(user, tmp_path):
     user.sh(f"rm {tmp_path}/data/raw/set", *flags)
     (gone,) = [each for each in user.json("diff", "last") if each["change"] == "deleted"]
     assert not gone["kept"] and gone["before_sha256"] == hashlib.sha256(b"rows").hexdigest()
+
+
+def test_a_fork_from_a_subfolder_sees_the_repository_and_mounts_as_they_stood(user):
+    git = ("git", "-c", "user.name=U", "-c", "user.email=u@example.com")
+    user.write({"sub/agent.py": Path(agent.__file__).read_text(), "top": "old\n", "../n": "old\n"})
+    user.outside("sh", "-c", "git init -q; git add .")
+    user.outside(*git, "commit", "-qm", "first")
+    script = [Shell("git log --format=%s; cat ../top ~/n; echo run | tee ../top ~/n"), "Done."]
+    with ScriptedModel(script) as model:
+        user.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY}
+        command = "--mount", "~/n:rw", "--", "python3", "agent.py", "Do the task."
+        user.firsthand("run", *command, cwd=user.workspace / "sub")
+        user.write({"top": "later\n", "../n": "later\n"})
+        user.outside(*git, "commit", "-qam", "later")
+        model.results.clear()
+        user.firsthand("fork", "last", "--step", 1, cwd=user.workspace / "sub")
+    assert list(model.results.values()) == ["first\nold\nold\nrun\n"]
+    assert (user.workspace / "top").read_text() == (user.home / "n").read_text() == "later\n"

@@ -15,7 +15,7 @@ from firsthand.events.fork import Change
 from firsthand.fork.origin import Origin
 from firsthand.sandbox.paths import clear_way, within
 from firsthand.sandbox.plan import Bind, Plan
-from firsthand.snapshots import copying, index, restore
+from firsthand.snapshots import copying, index, restore, trees
 from firsthand.snapshots.index import Node
 from firsthand.snapshots.trees import Entry
 
@@ -29,11 +29,7 @@ def restore_snapshot(origin: Origin, plan: Plan, scratch: Path) -> None:
     for bind in _folders(plan):
         folder = text.from_os(bind.path)
         if folder in origin.snapshot.trees:
-            step, target = origin.request.step, Path(bind.source)
-            left = list(restore.restore_to(origin.history, step, folder, target).left.items())
-            origin.lost += [f"the file {folder}/{path}: {why}" for path, why in left[:_NAMED]]
-            if len(left) > _NAMED:
-                origin.lost.append(f"{len(left) - _NAMED} more files in {folder}")
+            _restore(origin, folder, Path(bind.source))
     for typed in origin.request.remove_files:
         inside, path = _locate(plan, typed)
         if not os.path.lexists(path):
@@ -54,6 +50,25 @@ def restore_snapshot(origin: Origin, plan: Plan, scratch: Path) -> None:
         path.chmod(mode & 0o777 if stat.S_ISREG(mode) else 0o644)
         digest = hashlib.sha256(content).hexdigest()
         origin.changes.append(Change("set-file", text.from_os(inside), digest))
+
+
+def _restore(origin: Origin, folder: str, target: Path) -> None:
+    left = list(
+        restore.restore_to(origin.history, origin.request.step, folder, target).left.items()
+    )
+    origin.lost += [f"the file {trees.join(folder, path)}: {why}" for path, why in left[:_NAMED]]
+    if len(left) > _NAMED:
+        origin.lost.append(f"{len(left) - _NAMED} more files in {folder}")
+
+
+def _make_mount_points(plan: Plan, outer: Bind, copy: str) -> None:
+    """A tree leaves out what was mounted in it."""
+    for inner in (plan.workspace, *plan.binds):
+        if inner.path != outer.path and within(inner.path, outer.path):
+            place = clear_way(copy, os.path.relpath(inner.path, outer.path))
+            place.parent.mkdir(parents=True, exist_ok=True)
+            if not place.exists():
+                place.mkdir() if os.path.isdir(inner.source) else place.touch()
 
 
 def _folders(plan: Plan) -> list[Bind]:
@@ -83,7 +98,8 @@ def _locate(plan: Plan, typed: str) -> tuple[str, Path]:
 
 
 def copy_writable(origin: Origin, plan: Plan, scratch: Path) -> None:
-    """Mounts, package caches and an outer git folder have no snapshots: they are copied as is."""
+    """Mounts and git folders come from the snapshot. What has none is copied as it is now."""
+    kept = [] if origin.parent.is_bundle else origin.history.snapshot(0).mounts
     for number, bind in enumerate(plan.binds):
         if within(bind.source, str(scratch)):
             continue
@@ -95,6 +111,20 @@ def copy_writable(origin: Origin, plan: Plan, scratch: Path) -> None:
                 continue
         if not bind.writable:
             continue
+        parent, name = os.path.split(bind.path)
+        beside = text.from_os(parent.rstrip("/") + "/")  # the tree of files that were mounted alone
+        if text.from_os(bind.path) in kept and os.path.isdir(bind.source):
+            _restore(origin, text.from_os(bind.path), Path(copy))
+            _make_mount_points(plan, bind, copy)
+            plan.binds[number] = replace(bind, source=copy)
+            continue
+        if beside in kept and os.path.isfile(bind.source):
+            files = scratch / f"files-{kept.index(beside)}"
+            if not files.exists():
+                _restore(origin, beside, files)
+            if (files / name).is_file() and not (files / name).is_symlink():
+                plan.binds[number] = replace(bind, source=str(files / name))
+                continue
         if os.path.isdir(bind.source):
             missed = copying.copy_folder(bind.source, copy, plan.hidden)
             origin.lost += [f"the unreadable {bind.path}/{path}" for path in missed[:_NAMED]]
