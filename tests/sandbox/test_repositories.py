@@ -2,6 +2,8 @@
 
 import pytest
 
+from firsthand.scripted import Shell
+from support.toy import record_toy, toy_model
 from support.user import need
 
 
@@ -17,8 +19,8 @@ def git(user):
 CHANGE = "echo two > new && git add new && git commit -qm second && git status --short"
 
 
-def test_a_start_from_a_subfolder_can_commit_but_not_change_the_rest(user, git):
-    done = user.sh(f"{CHANGE}; ! touch ../top", cwd=user.workspace / "part")
+def test_a_start_from_a_subfolder_can_commit(user, git):
+    done = user.sh(CHANGE, cwd=user.workspace / "part")
     assert done.stdout == ""
     assert git("show", "--name-only", "--format=%s").split() == ["second", "part/new"]
 
@@ -50,3 +52,153 @@ def test_a_repository_of_dotfiles_in_home_stays_hidden(user):
     need("git")
     user.outside("git", "init", "-q", cwd=user.home)
     user.sh("test ! -e ~/.git")
+
+
+@pytest.fixture
+def worktrees(user, git):
+    """Each has a commit that only its HEAD reaches, and a file that only its index holds."""
+    trees = [user.home / "beside", user.home / "trees/naïve one", user.home / ".tool/trees/a/app"]
+    trees.append(user.workspace / "nested/one")
+    for number, tree in enumerate(trees):
+        git("worktree", "add", "-q", "--detach", tree)
+        git("commit", "-q", "--allow-empty", "-m", f"only in {number}", cwd=tree)
+        (tree / "staged").write_text(f"staged in {number}\n")
+        git("add", "staged", cwd=tree)
+
+    def check():
+        for number, tree in enumerate(trees):
+            assert git("log", "-1", "--format=%s", cwd=tree) == f"only in {number}\n"
+            assert git("show", ":staged", cwd=tree) == f"staged in {number}\n"
+        assert not list(user.workspace.glob(".git/worktrees/*/locked"))
+
+    return check
+
+
+TIDY = "git worktree prune && git reflog expire --expire=now --all && git gc -q --prune=now"
+
+
+@pytest.mark.parametrize("start", ["project", "project/part", "beside"])
+def test_prune_and_gc_leave_the_other_worktrees_and_take_one_that_is_gone(
+    user, git, worktrees, start
+):
+    git("worktree", "add", "-q", "../gone")
+    user.outside("rm", "-r", "../gone")
+    script = f"{TIDY} && ! git worktree remove --force ~/trees/* && ls -A ~/trees/*"
+    assert user.sh(script, cwd=user.home / start).stdout == ".git\n"
+    worktrees()
+    assert "gone" not in git("worktree", "list", "--porcelain").replace(str(user.home), "")
+
+
+def test_prune_and_gc_under_review_leave_the_other_worktrees(user, worktrees):
+    done = user.sh(f"{TIDY} && git worktree list", "--review")
+    assert len(done.stdout.splitlines()) == 5
+    user.firsthand("apply", "last")
+    worktrees()
+
+
+def test_a_worktree_that_the_user_makes_during_the_run_is_not_pruned(user, git):
+    def meanwhile(_):
+        git("worktree", "add", "-q", "../late")
+        return Shell("true")
+
+    with toy_model(user, [meanwhile, Shell("git worktree prune"), "Done."]):
+        record_toy(user, "tidy")
+    assert user.json("findings", "last") == []
+    assert git("status", "--short", cwd=user.home / "late") == ""
+
+
+def test_worktrees_in_the_workspace_work(user, git):
+    git("worktree", "add", "-q", "trees/old")
+    user.sh(f"git worktree add -q trees/new && {TIDY} && cd trees/old && {CHANGE}")
+    assert git("log", "-1", "--format=%s", "old") == "second\n"
+    assert git("status", "--short", cwd=user.workspace / "trees/new") == ""
+
+
+def test_from_a_worktree_git_in_the_unseen_main_one_fails_before_it_changes_anything(user, git):
+    git("worktree", "add", "-q", "../side")
+    script = "git rm -q top && git commit -qm less && cd ../project && git merge side"
+    assert "outside firsthand's" in user.sh(script, cwd=user.home / "side", status=128).stderr
+    assert git("log", "--format=%s") + git("status", "--short") == "first\n"
+
+
+@pytest.fixture
+def other(user, git):
+    """A branch that changes, adds and removes files on both sides of the subfolder."""
+    git("checkout", "-qb", "other")
+    user.write({"top": "theirs\n", "part/file": "theirs\n", "service/new": "theirs\n"})
+    user.outside("sh", "-c", "git add . && git commit -qm theirs && git checkout -q -")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git checkout -q other",
+        "git merge -q other",
+        "git rebase -q other",
+        "git reset -q --hard other",
+        "git pull -q . other",
+        "git checkout -q other -- .. && git stash -q && test ! -e ../service && git stash pop -q"
+        " && git commit -qam again",
+    ],
+)
+def test_from_a_subfolder_git_changes_the_whole_tree(user, git, other, command):
+    done = user.sh(command, "--fail-on", "low", cwd=user.workspace / "part")
+    assert "error" not in done.stderr
+    assert git("status", "--short") + git("diff", "other") == ""
+    assert (user.workspace / "service/new").read_text() == "theirs\n"
+
+
+def test_from_a_subfolder_under_review_a_checkout_changes_nothing(user, git, other):
+    part = user.workspace / "part"
+    done = user.sh("git checkout other; cat file ../top; ! touch ../top", "--review", cwd=part)
+    assert done.stdout == "one\ntop\n"
+    assert git("log", "--format=%s") + git("status", "--short") == "first\n"
+
+
+def test_from_a_subfolder_a_write_to_the_rest_is_a_finding(user, git):
+    user.sh("echo mine | tee ../t* >/dev/null", cwd=user.workspace / "part")
+    assert [each["kind"] for each in user.json("findings", "last")] == ["outside-write"]
+
+
+@pytest.mark.root
+def test_from_a_subfolder_what_git_ignores_elsewhere_is_withheld_but_for_what_is_built(user, git):
+    git("init", "-q", "../library")
+    user.write({"../library/.gitignore": "local*\n"})
+    user.outside("sh", "-c", "git add . && git commit -qm one", cwd=user.home / "library")
+    git("-c", "protocol.file.allow=always", "submodule", "-q", "add", "../library", "sub")
+    user.write({".gitignore": ".env\nlocal*\nnode_modules\ndist\n", "billing/main": "code\n"})
+    user.outside("sh", "-c", "git add . && git commit -qm more && git update-index --split-index")
+    secret = [".env", "billing/.env", "billing/local.py", "billing/local/dump", "sub/local.txt"]
+    secret += ["billing/dist/.env", "new [1]/.env.production", "billing/notes"]
+    shown = ["part/.env", "billing/draft.py", "billing/dist/main.js", "node_modules/a/index.js"]
+    token = "gh" + "p_Zq81mVx0LkT4bRw7YdN2sHc5JfA9uEo3GiPt"
+    user.write(dict.fromkeys(secret, f"canary {token}\n") | dict.fromkeys(shown, "canary\n"))
+    part = user.workspace / "part"
+    script = "cd ..; grep -rls canary .; ! touch node_modules/x && git add -A && git commit -qm all"
+    assert sorted(user.sh(script, cwd=part).stdout.split()) == sorted(f"./{n}" for n in shown)
+    assert git("show", "--name-only", "--format=") == "billing/draft.py\n"
+
+    said = user.sh("cat ../billing/local.py", cwd=part, status=None).stderr
+    flags = said.partition("to allow it: ")[2].split()[:2]
+    assert "canary" in user.sh("cat ../billing/local.py", *flags, cwd=part).stdout
+    user.sh("git clean -qfdx ..; git stash -qa", cwd=part, status=None)
+    assert all("canary" in (user.workspace / name).read_text() for name in secret)
+
+
+def test_from_a_subfolder_nothing_that_a_run_left_in_the_tree_runs_on_the_host(user, git):
+    part = user.workspace / "part"
+    user.env["PATH"] = f"{user.workspace}/bin:{user.env['PATH']}"
+    user.sh(
+        "cd ..; mkdir bin; printf '#!/bin/sh\ntouch ~/escaped' > bin/bwrap; chmod +x bin/bwrap;"
+        "cp bin/bwrap bin/runsc; echo '* filter=x' > .gitattributes; echo pot > top;"
+        "git config core.fsmonitor $PWD/bin/bwrap; git config filter.x.clean $PWD/bin/bwrap",
+        cwd=part,
+    )
+    user.sh("true", cwd=part)
+    assert not (user.home / "escaped").exists()
+
+
+def test_a_workspace_in_an_ignored_folder_of_a_repository_works(user, git):
+    user.write({".gitignore": "scratch\n", "scratch/mine/a": "mine\n", "scratch/other/b": "b\n"})
+    done = user.sh("cat a; touch b; ls ..", cwd=user.workspace / "scratch/mine")
+    assert done.stdout == "mine\nmine\n"

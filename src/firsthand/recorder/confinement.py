@@ -3,10 +3,12 @@
 import contextlib
 from pathlib import Path
 
+from firsthand import text
 from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
 from firsthand.recorder.recording import Part, Recording
-from firsthand.sandbox import environment, git, kept, visibility
+from firsthand.sandbox import environment, kept, visibility
+from firsthand.sandbox.git.inside import GitInside
 from firsthand.sandbox.paths import clear_way, within
 
 UNISOLATED = (
@@ -20,6 +22,7 @@ class Confinement(Part):
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
         self._held = contextlib.ExitStack()
+        self._git: GitInside | None = None
 
     def prepare(self) -> None:
         recording = self.recording
@@ -39,6 +42,13 @@ class Confinement(Part):
     def start(self) -> None:
         if not self.recording.isolated:
             self.recording.note("isolation", UNISOLATED)
+        for words in self._git.notes if self._git else ():
+            self.recording.note("git", text.from_os(words))
+            self.recording.say(text.from_os(words))
+
+    def step(self, number: int) -> None:
+        if self._git:
+            self._git.cover_new_worktrees()
 
     def summary(self) -> list[str]:
         return [] if self.recording.isolated else [UNISOLATED]
@@ -54,11 +64,13 @@ class Confinement(Part):
                 "Start from another folder, or move the store with FIRSTHAND_HOME.",
             )
         visibility.add_system(plan, options.rootfs)
-        visibility.add_repository(plan, writable=not options.review)
+        self._git = git = GitInside(plan, self.recording.environ)
+        git.show_repository(writable=not options.review)
         for request in options.mounts:
             visibility.add_mount(plan, request)
         visibility.add_toolchains(plan, self.recording.environ)
-        files = git.identity(self.recording.environ, plan.home.path, plan.workspace.path)
+        git.complete(options.ssh_agent)
+        files = dict(git.home_files)
         if options.ssh_agent:
             visibility.add_ssh_agent(plan, self.recording.environ)
             files[".ssh/known_hosts"] = read(Path(plan.home.path, ".ssh/known_hosts"))

@@ -58,7 +58,6 @@ class Enforcement:
         self._tables = tables.compile_tables(rules, self._anchors) if rules.rules else None
         self._reasons = _OWN_REASONS | {rule.name: rule.reason for rule in rules.rules}
         self._questions = Questions(recording, settings.ask_seconds)
-        self._explanations = Explanations(recording)
         self._named: set[tuple[str, str]] = set()
         self._callers: dict[int, tuple[int, int]] = {}  # process and pid, by local port
         self._fired: collections.Counter[tuple[str, str]] = collections.Counter()
@@ -88,7 +87,6 @@ class Enforcement:
             model.mcp_guards.append(self._guard_tool)
         if self._tables:
             recording.sensor.enforce(self._tables.data)
-            model.rewriters.append(self._explanations.add)
             network.on_name.append(self._name)
             network.guards.append(self._admit)
 
@@ -149,7 +147,7 @@ class Enforcement:
                 named = enumerate(self._tables.labels)
                 event.labels = [label for bit, label in named if event.bits >> bit & 1]
             elif type(event) is Open and event.denied:
-                self._explanations.was_at(event)
+                self._recording.part(Explanations).was_at(event)
             elif type(event) is Connect and event.local_port:
                 self._callers[event.local_port] = event.process, event.pid
 
@@ -171,13 +169,13 @@ class Enforcement:
         verdict.reason = self._reasons.get(verdict.rule, "")
         self._fired[verdict.rule, verdict.effect] += 1
         if verdict.effect != "ask":
-            self._explanations.owe(verdict)
+            self._recording.part(Explanations).owe(verdict)
 
     def _is_allowed(self, verdict: Verdict) -> bool:
         outcome = self._questions.ask(verdict)
         if outcome != "yes":
             self._note_refusal(verdict)
-            self._explanations.owe(verdict, outcome)
+            self._recording.part(Explanations).owe(verdict, outcome)
         return outcome == "yes"
 
     def _ask(self, verdict: Verdict) -> None:

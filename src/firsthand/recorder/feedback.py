@@ -1,4 +1,4 @@
-"""Tells the model why a rule fired, in the result of the call that set it off.
+"""The part that tells the model why something was refused, in the result of the call that tried it.
 
 The agent never sees these words, so they are added again to every request that repeats the result,
 and never change: a provider's cache goes by exact prefixes.
@@ -7,15 +7,18 @@ and never change: a provider's cache goes by exact prefixes.
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from firsthand import text
+from firsthand.events import Event
 from firsthand.events.kernel import Open
 from firsthand.events.model import Prompt
 from firsthand.events.policy import Feedback, Verdict
-from firsthand.recorder.recording import Recording
+from firsthand.recorder.model import Model
+from firsthand.recorder.recording import Part, Recording
 
 if TYPE_CHECKING:
     from firsthand.audit import Fold
@@ -44,14 +47,31 @@ _OUTCOMES = {
 _ADVICE = "This is the user's policy, not a fault. Do as it says, and don't look for a way round."
 
 
-class Explanations:
+class _Remark(NamedTuple):
+    """Words on what no rule of the policy decided."""
+
+    event: Event
+    words: str
+
+
+class Explanations(Part):
     def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+        super().__init__(recording)
+        self._remarks: dict[tuple[int, str], _Remark] = {}
         self._lock = threading.Lock()
         self._owed: dict[tuple[int, str], tuple[Verdict, str]] = {}
         self._added: dict[str, str] = {}  # by call; empty for a result that went without
         self._fold: Fold | None = None
         self._folded = -1
+
+    def prepare(self) -> None:
+        self.recording.part(Model).rewriters.append(self._add)
+
+    def tell(self, event: Event, words: str) -> None:
+        """Adds a line to the result of the call that `event.process` works for. From any thread."""
+        with self._lock:
+            if len(self._remarks) < MOST_OWED:
+                self._remarks.setdefault((event.process, words), _Remark(event, words))
 
     def owe(self, verdict: Verdict, outcome: str = "") -> None:
         with self._lock:
@@ -71,8 +91,8 @@ class Explanations:
                 told = replace(verdict, operation="open", target=refused.path, reason=why.strip())
                 self._owed[key] = told, outcome
 
-    def add(self, request: ModelRequest, prompt: Prompt) -> None:
-        calls = list(request.results)
+    def _add(self, request: ModelRequest, prompt: Prompt) -> None:
+        calls = list(request.result_at)
         if fresh := [call for call in calls if call not in self._added]:
             self._explain(fresh)
         for call in calls:
@@ -81,33 +101,39 @@ class Explanations:
 
     def _explain(self, fresh: list[str]) -> None:
         with self._lock:
-            owed = dict(self._owed)
-        story = self._story() if owed else None
+            owed, remarks = dict(self._owed), dict(self._remarks)
+        story = self._story() if owed or remarks else None
         due: dict[str, list[tuple[Verdict, str]]] = {}
         for key, entry in owed.items():
-            if story and (call := self._call_of(entry[0], story, fresh)):
+            if story and (call := self._call_of(entry[0], entry[0].target, story, fresh)):
                 due.setdefault(call, []).append(entry)
                 with self._lock:
                     del self._owed[key]
+        said: dict[str, list[str]] = {}
+        for key, remark in remarks.items():
+            if story and (call := self._call_of(remark.event, "", story, fresh)):
+                said.setdefault(call, []).append(remark.words)
+                with self._lock:
+                    del self._remarks[key]
         for call in fresh:
-            self._added[call] = words = _words(due[call]) if call in due else ""
+            self._added[call] = words = _words(due.get(call, []), said.get(call, []))
             if words:
-                rules = list(dict.fromkeys(verdict.rule for verdict, _ in due[call]))
-                self._recording.ledger.append(Feedback(call=call, text=words.strip(), rules=rules))
+                rules = list(dict.fromkeys(verdict.rule for verdict, _ in due.get(call, [])))
+                self.recording.ledger.append(Feedback(call=call, text=words.strip(), rules=rules))
 
-    def _call_of(self, verdict: Verdict, story: Story, fresh: list[str]) -> str:
+    def _call_of(self, event: Event, target: str, story: Story, fresh: list[str]) -> str:
         """Empty if its call has yet to end. What has no call of its own goes with the next one."""
-        owner = story.owner(verdict)
+        owner = story.owner(event)
         if owner and owner.call and owner.call not in self._added:
             return owner.call if owner.call in fresh else ""
-        naming = (c for c in fresh if c in story.calls and verdict.target in story.calls[c].paths)
+        naming = (c for c in fresh if c in story.calls and target in story.calls[c].paths)
         return next(naming, fresh[-1])
 
     def _story(self) -> Story:
         """Catches up with the run only when there is something to explain."""
         from firsthand.audit import Fold
 
-        recording = self._recording
+        recording = self.recording
         self._fold = self._fold or Fold()
         recording.ledger.flush()
         with recording.store.open_id(recording.id) as reader:
@@ -116,7 +142,7 @@ class Explanations:
         return self._fold.story
 
 
-def _words(entries: list[tuple[Verdict, str]]) -> str:
+def _words(entries: list[tuple[Verdict, str]], remarks: Sequence[str]) -> str:
     entries = sorted(entries, key=lambda entry: entry[1] == "notify")
     lines = {
         (verdict.rule, outcome): f"[firsthand] Rule {verdict.rule} {_OUTCOMES[outcome]} "
@@ -125,6 +151,8 @@ def _words(entries: list[tuple[Verdict, str]]) -> str:
         for verdict, outcome in entries
     }
     shown = list(lines.values())[:MOST_LINES]
-    if entries[0][1] != "notify":
+    if entries and entries[0][1] != "notify":
         shown.append(f"[firsthand] {_ADVICE}")
-    return "\n\n" + "\n".join(shown)
+    remarks = list(dict.fromkeys(remarks))[:MOST_LINES]
+    shown += [f"[firsthand] {text.printable(words)}" for words in remarks]
+    return "\n\n" + "\n".join(shown) if shown else ""

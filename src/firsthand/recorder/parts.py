@@ -4,16 +4,19 @@ from firsthand.recorder.agent_state import AgentState
 from firsthand.recorder.alerts import Alerts
 from firsthand.recorder.confinement import Confinement
 from firsthand.recorder.control import Control
+from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.files import Files
 from firsthand.recorder.hints import Hints
 from firsthand.recorder.limits import Limits
 from firsthand.recorder.model import Model
 from firsthand.recorder.network import Network
+from firsthand.recorder.out_of_reach import OutOfReach
 from firsthand.recorder.pause import Pause
 from firsthand.recorder.policy import Policy
 
 PARTS = (
     Policy,
+    Explanations,
     Confinement,
     AgentState,
     Limits,
@@ -21,6 +24,7 @@ PARTS = (
     Model,
     Network,
     Hints,
+    OutOfReach,
     Alerts,
     Pause,
     Control,

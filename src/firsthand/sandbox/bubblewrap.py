@@ -8,6 +8,7 @@ import msgspec
 
 from firsthand.errors import FirsthandError
 from firsthand.sandbox import layout
+from firsthand.sandbox.git import repository
 from firsthand.sandbox.paths import within
 from firsthand.sandbox.plan import Plan
 
@@ -35,6 +36,9 @@ def find(environ: Mapping[str, str], untrusted: str = "") -> str:
 def on_host(name: str, environ: Mapping[str, str], untrusted: str) -> str | None:
     """A program that is to run on the host, so never one from a folder that the workload writes."""
     folders = [*filter(os.path.isabs, environ.get("PATH", os.defpath).split(":"))]
+    home = os.path.realpath(environ.get("HOME") or "/")
+    if untrusted and (found := repository.find(untrusted, home)):
+        untrusted = found.top
     safe = [
         each for each in folders if not (untrusted and within(os.path.realpath(each), untrusted))
     ]
@@ -64,13 +68,15 @@ def mounting(mounts: list[layout.Mount], root: str = "") -> Wrapper:
         path = root + mount.path
         if mount.kind == "file":
             fds.append(_in_memory(mount.content))
-            argv += ["--perms", "0444", "--ro-bind-data", str(fds[-1]), path]
+            argv += ["--perms", f"{mount.mode:04o}", "--ro-bind-data", str(fds[-1]), path]
         elif mount.kind == "bind":
             flag = "--bind" if mount.writable else "--ro-bind"
             argv += ["--dev-bind" if is_device(mount) else flag, mount.source, path]
+        elif mount.kind == "way":
+            argv += ["--bind", mount.source, path] if mount.source else ["--tmpfs", path]
         else:
             argv += [f"--{mount.kind}", *filter(None, [mount.source]), path]
-    sealed = [mount.path for mount in mounts if mount.kind == "tmpfs" and not mount.writable]
+    sealed = [each.path for each in mounts if each.kind in ("tmpfs", "way") and not each.writable]
     if all(mount.path != "/" for mount in mounts):
         sealed.append("/")
     argv += [word for path in sealed for word in ("--remount-ro", root + path)]

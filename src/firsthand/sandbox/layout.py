@@ -2,20 +2,26 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from typing import Literal
 
 import msgspec
 
+from firsthand.sandbox import ways
 from firsthand.sandbox.paths import MOST_LINKS, clear_way, within, within_any
 from firsthand.sandbox.plan import Bind, Plan
 
+_PRIVATE = ("home", "tmp")
+
 
 class Mount(msgspec.Struct, frozen=True):
-    kind: Literal["bind", "file", "symlink", "tmpfs", "proc", "dev"]
+    # A way is read-only once the mounts in it are made. With no source, it starts empty.
+    kind: Literal["bind", "way", "file", "symlink", "tmpfs", "proc", "dev"]
     path: str
     source: str = ""  # what is bound, or a link's target
     writable: bool = False
     content: bytes = b""
+    mode: int = 0o444  # of a file
 
 
 def mounts(plan: Plan) -> list[Mount]:
@@ -30,16 +36,75 @@ def mounts(plan: Plan) -> list[Mount]:
         if _free(path, binds) and not within_any(path, ("/proc", "/dev"))
     ]
     found += _masks(plan.hidden, binds)
+    found += _withheld(plan.withheld, binds)
+    for path, content in plan.stand_ins.items():
+        if (outer := _holder(path, binds)) and outer.reason in _PRIVATE:
+            add_stand_in(plan, path, content)
+        elif not shows(plan, path):
+            found.append(Mount("file", path, content=content))
     for path, content in plan.files.items():
         if place := _place(path, binds):
             found.append(Mount("file", place, content=content))
     for mount in list(found):
-        holder = _holder(os.path.dirname(mount.path), binds)
-        if holder and holder.reason in ("home", "tmp"):
-            taken = clear_way(holder.source, os.path.relpath(mount.path, holder.path)).exists()
+        outer = _holder(os.path.dirname(mount.path), binds)
+        if outer and outer.reason in _PRIVATE:
+            taken = clear_way(outer.source, os.path.relpath(mount.path, outer.path)).exists()
             if taken and mount.kind == "symlink":
                 found.remove(mount)
+    found += [_way(path, binds) for path in ways.to_seal(plan) if _free(path, binds)]
     return sorted(found, key=lambda mount: (_depth(mount.path), mount.kind in ("proc", "dev")))
+
+
+def bind_at(plan: Plan, path: str) -> Bind | None:
+    """The bind in which a path lies inside."""
+    binds = (plan.workspace, *reversed(plan.binds), plan.home, plan.tmp)
+    holders = (bind for bind in binds if within(path, bind.path))
+    return max(holders, key=lambda bind: len(bind.path), default=None)
+
+
+def shows(plan: Plan, path: str) -> bool:
+    """Whether what the host has at this path is there inside."""
+    found = bind_at(plan, path)
+    if found is None or found.reason in _PRIVATE:
+        return False
+    return not any(within(path, each) and within(each, found.path) for each in plan.withheld)
+
+
+def add_stand_in(plan: Plan, path: str, content: bytes) -> None:
+    """Makes a file in the private HOME or /tmp. It follows no link, so a workload may run."""
+    found = bind_at(plan, path)
+    if not found or found.reason not in _PRIVATE:
+        return
+    *folders, name = os.path.relpath(path, found.path).split("/")
+    with ExitStack() as opened, suppress(FileExistsError, NotADirectoryError, PermissionError):
+        parent = os.open(found.source, os.O_PATH)
+        opened.callback(os.close, parent)
+        for folder in folders:
+            with suppress(FileExistsError):
+                os.mkdir(folder, dir_fd=parent)
+            parent = os.open(folder, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent)
+            opened.callback(os.close, parent)
+        file = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444, dir_fd=parent)
+        opened.callback(os.close, file)
+        os.write(file, content)
+
+
+def _way(path: str, binds: list[Bind]) -> Mount:
+    if not (private := _holder(path, binds)):
+        return Mount("way", path)
+    source = clear_way(private.source, os.path.relpath(path, private.path))
+    if source.is_file():
+        source.unlink()
+    source.mkdir(parents=True, exist_ok=True)
+    return Mount("way", path, str(source))
+
+
+def _withheld(paths: list[str], binds: list[Bind]) -> Iterator[Mount]:
+    """A file can't be opened, since a program would take an empty one at its word."""
+    for path in dict.fromkeys(paths):
+        source = _on_host(path, binds)
+        if not _free(path, binds) and os.path.exists(source) and not os.path.islink(source):
+            yield Mount("tmpfs", path) if os.path.isdir(source) else Mount("file", path, mode=0)
 
 
 def _ordered(plan: Plan) -> list[Bind]:
@@ -59,13 +124,13 @@ def _holder(path: str, binds: list[Bind]) -> Bind | None:
 
 def _on_host(path: str, binds: list[Bind]) -> str:
     holder = _holder(path, binds)
-    return os.path.join(holder.source, os.path.relpath(path, holder.path)) if holder else ""
+    return holder.source + path[len(holder.path.rstrip("/")) :] if holder else ""
 
 
 def _free(path: str, binds: list[Bind]) -> bool:
     """Whether something can be made at this path without touching the host's files."""
     holder = _holder(path, binds)
-    return holder is None or (holder.reason in ("home", "tmp") and holder.path != path)
+    return holder is None or (holder.reason in _PRIVATE and holder.path != path)
 
 
 def _place(path: str, binds: list[Bind]) -> str:

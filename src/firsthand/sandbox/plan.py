@@ -20,6 +20,16 @@ class Plan(msgspec.Struct):
     # Read-only files made for the run, by their path inside. Use `Recording.provide`.
     files: dict[str, bytes] = {}
     hidden: list[str] = []  # host paths that no bind may show
+    # Host paths that a work tree or a toolchain would show, and that the run has no need of.
+    withheld: list[str] = []
+    # Files that only have to exist, by their path, with what they say. None covers a real file.
+    stand_ins: dict[str, bytes] = {}
     env: dict[str, str] = {}
     sockets: list[str] = []
     command: list[str] = []
+
+    @property
+    def changeable(self) -> list[str]:
+        """The host's folders that a run here can write, now or once its changes are applied."""
+        others = (bind for bind in self.binds if bind.writable or bind.reason == "git")
+        return [self.workspace.path, *(bind.path for bind in others)]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from firsthand.errors import FirsthandError
-from firsthand.sandbox import git
+from firsthand.sandbox import layout
 from firsthand.sandbox.paths import links_along, within, within_any
 from firsthand.sandbox.plan import Bind, Plan
 from firsthand.sandbox.toolchains import Toolchains
@@ -48,14 +48,15 @@ def add_mount(plan: Plan, request: str) -> None:
             f"--mount {request}: that would show the host's processes",
             "A run has a /proc of its own.",
         )
-    if any(within(link, plan.workspace.path) for link in links_along(path)):
+    project = [plan.workspace.path, *(bind.path for bind in plan.binds if bind.reason == "git")]
+    if any(within_any(link, project) for link in links_along(path)):
         raise FirsthandError(
             f"--mount {request}: that path follows a link in the workspace, which a run can change",
             f"If you mean {real}, mount it by that name.",
         )
     if stat.S_ISSOCK(os.stat(real).st_mode):
         plan.sockets.append(real)
-    _show(plan, path, writable, "mount")
+    show(plan, path, writable, "mount")
 
 
 def add_system(plan: Plan, rootfs: str) -> None:
@@ -63,7 +64,7 @@ def add_system(plan: Plan, rootfs: str) -> None:
         _add_image(plan, os.path.realpath(rootfs))
     for path in ("/sys",) if rootfs else _SYSTEM:
         if os.path.exists(path):
-            _show(plan, path, False, "system")
+            show(plan, path, False, "system")
     secrets = [path for pattern in _SYSTEM_SECRETS for path in glob.glob(pattern)]
     plan.hidden += [path for path in secrets if os.access(path, os.R_OK)]
     # ssh refuses an included file that is neither root's nor the user's, and root has no id inside.
@@ -76,28 +77,44 @@ def add_system(plan: Plan, rootfs: str) -> None:
     _add_account(plan, Path(rootfs or "/", "etc/passwd"))
 
 
-def add_repository(plan: Plan, writable: bool) -> None:
-    trees, folders = git.surroundings(plan.workspace.path, plan.home.path)
-    for tree in trees:
-        _show(plan, tree, False, "git")
-    for folder in folders:
-        _show(plan, folder, writable, "git")
-
-
 def add_toolchains(plan: Plan, environ: Mapping[str, str]) -> None:
-    system = [*_SYSTEM, *(bind.path for bind in plan.binds if bind.reason == "system")]
-    writable = [plan.workspace.path, *(bind.path for bind in plan.binds if bind.writable)]
-    toolchains = Toolchains(plan.home.path, system, writable)
+    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
     toolchains.follow_path(environ)
     program = plan.command[0]
     if found := program if "/" in program else shutil.which(program, path=environ.get("PATH")):
         toolchains.follow_program(os.path.normpath(os.path.join(plan.workspace.path, found)))
+    _add_found(plan, toolchains)
+
+
+def add_programs(plan: Plan, paths: list[str]) -> None:
+    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
+    for path in paths:
+        toolchains.follow_program(path)
+    _add_found(plan, toolchains)
+
+
+def _system(plan: Plan) -> list[str]:
+    return [*_SYSTEM, *(bind.path for bind in plan.binds if bind.reason == "system")]
+
+
+def _add_found(plan: Plan, toolchains: Toolchains) -> None:
+    system = _system(plan)
     for path in sorted(toolchains.paths, key=len):
         real = os.path.realpath(path)
         if not within_any(real, [*plan.hidden, *_KERNEL]) and not (
             within_any(real, system) and within_any(path, system)
         ):
-            _show(plan, path, False, "toolchain")
+            show(plan, path, False, "toolchain")
+    plan.links |= {link: os.readlink(link) for link in toolchains.links}
+    whole = [*plan.changeable, *(bind.path for bind in plan.binds if bind.reason == "mount")]
+    for path, content in toolchains.cleaned.items():
+        if layout.shows(plan, path) and not within_any(path, whole):
+            plan.files[path] = content
+    plan.withheld += [
+        path
+        for path in toolchains.withheld
+        if path not in plan.files and not within_any(path, whole)
+    ]
 
 
 def add_ssh_agent(plan: Plan, environ: Mapping[str, str]) -> None:
@@ -130,7 +147,7 @@ def _add_image(plan: Plan, image: str) -> None:
             plan.binds.append(Bind(image + path, path, False, "system"))
 
 
-def _show(plan: Plan, path: str, writable: bool, reason: str) -> None:
+def show(plan: Plan, path: str, writable: bool, reason: str) -> None:
     """Shows what `path` leads to at its real place, with the links that lead there."""
     plan.links.update({link: os.readlink(link) for link in links_along(path)})
     real = os.path.realpath(path)

@@ -7,6 +7,8 @@ it would lead elsewhere. No policy applies: one among these files may be the age
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from firsthand import text
 from firsthand.ledger import Reader, Store
 from firsthand.options import Options
@@ -31,12 +33,16 @@ class _FinalFiles(Part):
         recording.plan.workspace = Bind(str(copy), workspace, True, "workspace")
 
 
-class _NoCaches(Part):
-    """Later runs would install what a fork's code left in the workspace's package caches."""
+class _NoTrace(Part):
+    """A fork's code must not change the user's repository, or the package caches of later runs."""
 
     def prepare(self) -> None:
         plan = self.recording.plan
-        plan.binds[:] = [bind for bind in plan.binds if bind.reason != "cache"]
+        plan.binds[:] = [
+            replace(bind, writable=False) if bind.reason == "git" else bind
+            for bind in plan.binds
+            if bind.reason != "cache"
+        ]
 
 
 def _check(message: dict[str, Any]) -> str:
@@ -56,7 +62,7 @@ def _check(message: dict[str, Any]) -> str:
             ],
         )
         usual = [part for part in PARTS if part is not Policy]
-        parts = [partial(_FinalFiles, fork), *usual, _NoCaches]
+        parts = [partial(_FinalFiles, fork), *usual, _NoTrace]
         return record(options, parts=parts, parent=start.run).run
 
 

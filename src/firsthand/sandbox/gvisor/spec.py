@@ -124,7 +124,7 @@ def _stored(mount: Mount, path: Path) -> Mount:
     if mount.kind != "file":
         return mount
     path.write_bytes(mount.content)
-    path.chmod(0o444)
+    path.chmod(mount.mode)
     return Mount("bind", mount.path, str(path))
 
 

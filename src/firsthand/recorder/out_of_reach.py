@@ -1,0 +1,134 @@
+"""The part that explains a path which looks like the user's own inside, and is not."""
+
+import errno
+import os
+import shlex
+
+from firsthand import text
+from firsthand.events import Event
+from firsthand.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename
+from firsthand.recorder.feedback import Explanations
+from firsthand.recorder.hints import MOST_HINTS
+from firsthand.recorder.recording import Part, Recording
+from firsthand.redaction import is_secret_file
+from firsthand.sandbox import layout, ways
+from firsthand.sandbox.paths import within, within_any
+
+_OF_THE_SANDBOX = ("/proc", "/dev", "/run", "/var/tmp", "/newroot", "/oldroot")
+_SEALED = (
+    "{path} is outside the workspace. The sandbox refuses to write there, since the user's disk "
+    "would never get it. Use a place in {workspace}, or ask the user for `--mount {folder}:rw`."
+)
+_PRIVATE = (
+    "{path} is not on the user's disk. It is in a folder of the sandbox's own, which {fate}. "
+    "Put what the user is to keep in {workspace}."
+)
+_WITHHELD = (
+    "{path} is outside the workspace and not in git, so the sandbox withholds it: it may hold "
+    "secrets. If the task needs it, ask the user for `--mount {path}`."
+)
+
+
+class OutOfReach(Part):
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording)
+        self._commands: dict[int, list[str]] = {}  # by pid
+        self._hints: dict[str, None] = {}
+        self._sealed: list[str] = []
+        self._withheld: set[str] = set()
+        self._withheld_folders: tuple[str, ...] = ()
+        self._workspace = ""  # with a slash at its end
+        self._private: set[str] = set()
+
+    def start(self) -> None:
+        plan = self.recording.plan
+        if self.recording.isolated:
+            self._workspace = text.from_os(plan.workspace.path).rstrip("/") + "/"
+            self._sealed = ways.to_seal(plan)
+            trees = [bind.path for bind in plan.binds if bind.reason == "git"]
+            withheld = [path for path in plan.withheld if within_any(path, trees)]
+            self._withheld = set(map(text.from_os, withheld))
+            self._withheld_folders = tuple(
+                f"{text.from_os(p)}/" for p in withheld if os.path.isdir(p)
+            )
+            self._private = {text.from_os(bind.path) for bind in (plan.home, plan.tmp)}
+            self._private.add("/var/tmp")
+
+    def observe(self, events: list[Event]) -> None:
+        for event in events if self._workspace else ():
+            if type(event) is Open:
+                if event.path.startswith(self._workspace):
+                    continue
+                if event.path in self._withheld or (
+                    event.errno and event.path.startswith(self._withheld_folders)
+                ):
+                    self._wanted(event, text.to_os(event.path))
+                elif event.access == "write" and (event.created or event.errno):
+                    self._made(event, event.path)
+            elif type(event) is Mkdir or type(event) is Link:
+                self._made(event, event.path)
+            elif type(event) is Rename:
+                self._made(event, event.to)
+            elif type(event) is Exec and not event.errno:
+                self._commands[event.pid] = event.argv
+            elif type(event) is Exit:
+                self._commands.pop(event.pid, None)
+
+    def summary(self) -> list[str]:
+        return list(self._hints)
+
+    def _made(self, event: Open | Mkdir | Link | Rename, path: str) -> None:
+        if path.startswith(self._workspace) or event.denied or event.unresolved:
+            return
+        if event.errno not in (0, errno.EEXIST):
+            self._refused(event, text.to_os(path))
+        elif not event.errno and path.rpartition("/")[0] in self._private:
+            self._kept_inside(event, text.to_os(path))
+
+    def _refused(self, event: Event, path: str) -> None:
+        plan = self.recording.plan
+        if layout.shows(plan, path) or not os.path.isabs(path):
+            return
+        is_private = layout.bind_at(plan, path) or within_any(path, _OF_THE_SANDBOX)
+        if is_private and not within_any(path, self._sealed):
+            return
+        is_file = type(event) is not Mkdir and not os.path.isdir(path)
+        folder = os.path.dirname(path) if is_file else path
+        quoted = shlex.quote(folder)
+        if within(plan.workspace.path, folder):  # that would open every project beside this one
+            quoted = "FOLDER"
+        self._tell(event, _SEALED.format(path=path, workspace=plan.workspace.path, folder=quoted))
+        if within(path, os.path.dirname(plan.workspace.path)):
+            self._hint(
+                f"{path} is outside the workspace, so writing it was refused; "
+                f"to allow a folder that exists: --mount {quoted}:rw"
+            )
+
+    def _kept_inside(self, event: Open | Mkdir | Link | Rename, path: str) -> None:
+        """Programs make what they like in HOME and /tmp. What the command spelled out is different:
+        it was meant for the user's HOME, or for a place beside the workspace."""
+        plan = self.recording.plan
+        folder, name = os.path.split(path)
+        spelled = text.from_os(f"/{name}" if folder == plan.home.path else f"../{name}")
+        command = self._commands.get(event.pid, ())
+        if name.startswith(".") or not any(spelled in word for word in command):
+            return
+        if not layout.shows(plan, path):
+            kept = self.recording.options.sandbox and folder == plan.home.path
+            fate = "only runs in this sandbox see" if kept else "is removed when the run ends"
+            self._tell(event, _PRIVATE.format(path=path, fate=fate, workspace=plan.workspace.path))
+
+    def _wanted(self, event: Open, path: str) -> None:
+        if not os.path.isfile(path) or os.path.basename(path) in (".gitignore", ".gitattributes"):
+            return
+        self._tell(event, _WITHHELD.format(path=path))
+        if not is_secret_file(path):
+            flag = f"--mount {shlex.quote(path)}"
+            self._hint(f"{path} is not in git, so it was withheld; to allow it: {flag}")
+
+    def _tell(self, event: Event, words: str) -> None:
+        self.recording.part(Explanations).tell(event, text.from_os(words))
+
+    def _hint(self, line: str) -> None:
+        if len(self._hints) < MOST_HINTS:
+            self._hints[line] = None

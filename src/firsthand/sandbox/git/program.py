@@ -1,0 +1,40 @@
+"""Asks the host's git, in ways that start no hook, filter or monitor."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+
+from firsthand.errors import FirsthandError
+from firsthand.sandbox.paths import within_any
+
+_SYSTEM_PROGRAMS = ("/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin")
+_KEPT = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+
+
+class Git:
+    def __init__(self, environ: Mapping[str, str], changeable: list[str]) -> None:
+        folders = [*_SYSTEM_PROGRAMS, *filter(os.path.isabs, environ.get("PATH", "").split(":"))]
+        found = (shutil.which("git", path=folder) for folder in folders)
+        safe = (
+            each for each in found if each and not within_any(os.path.realpath(each), changeable)
+        )
+        self.program = next(safe, "")
+        self._env = {name: environ[name] for name in _KEPT if name in environ}
+
+    def ask(self, *args: str, cwd: str = "/", seconds: int = 5, **env: str) -> list[str]:
+        """The records that it prints, each ended by a NUL. Status 1 only means that it has none."""
+        try:
+            done = subprocess.run(
+                [self.program, *args],
+                cwd=cwd,
+                env=self._env | env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=seconds,
+            )
+        except subprocess.TimeoutExpired:
+            raise FirsthandError(f"git gave no answer in {seconds} s") from None
+        if done.returncode not in (0, 1):
+            raise FirsthandError(os.fsdecode(done.stderr).strip()[-500:])
+        return os.fsdecode(done.stdout).split("\0")[:-1]

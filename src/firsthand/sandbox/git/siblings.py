@@ -1,0 +1,148 @@
+"""What a run from a subfolder gets of the rest of the work tree.
+
+git has to write the tracked files there, or a checkout half happens. What git ignores is where
+people keep their secrets, so that is withheld, but for what a build needs and can make again.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+
+import msgspec
+
+from firsthand import redaction
+from firsthand.errors import FirsthandError
+from firsthand.redaction import shapes
+from firsthand.sandbox import nearby_secrets
+from firsthand.sandbox.git import repository
+from firsthand.sandbox.git.program import Git
+from firsthand.sandbox.git.repository import Repository
+from firsthand.sandbox.paths import within, within_any
+
+MOST_MOUNTS = 1000  # bubblewrap's time grows with the square of their number
+_MOST_READ, _LARGEST_READ = 2000, 1 << 16  # of untracked files; further ones go by their names
+_SECONDS = 120
+
+# Ignored folders that are shown read-only, and so need no snapshot.
+_BUILT = frozenset(
+    {"node_modules", "bower_components", "vendor", ".venv", "venv", ".yarn", ".pnpm-store", "Pods"}
+    | {"dist", "build", "target", "out", "lib", "bin", "obj", "esm", "cjs", "types", "_build"}
+    | {"deps", "gen", "generated", "__generated__", ".gradle", ".dart_tool"}
+)
+# Ignored files and folders that are left as they are: a mount for each would be too many.
+_BUILT_ENDINGS = (
+    *(".o", ".a", ".so", ".d", ".lo", ".la", ".pyc", ".class", ".jar", ".wasm", ".node", ".mo"),
+    *(".d.ts", ".map", ".tsbuildinfo", ".pb.go", "_pb2.py", "_pb2.pyi", "_pb2_grpc.py", ".g.dart"),
+    *("/__pycache__", ".egg-info", "/.DS_Store"),
+)
+# Ignored files that choose tools and steer agents. They are judged as untracked files are.
+_SETTINGS = (
+    *("/.gitignore", "/.python-version", "/.tool-versions", "/.nvmrc", "/.node-version"),
+    *(".lock", "/package-lock.json", "/go.work", "/go.work.sum", "/.pnp.cjs", "/.pnp.loader.mjs"),
+    *("/_version.py", "/CLAUDE.md", "/CLAUDE.local.md", "/AGENTS.md", "/AGENTS.override.md"),
+    *("/GEMINI.md", "/.claude/settings.json", "/.claude/settings.local.json"),
+    "/.pre-commit-config.yaml",
+)
+_DATA_ENDINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".conf", ".cfg", ".properties", ".txt")
+
+
+class Siblings(msgspec.Struct):
+    read_only: list[str] = []
+    withheld: list[str] = []
+    unignored: list[str] = []  # of the withheld: those that `git add -A` would try to read
+
+
+def sort_out(
+    git: Git, found: Repository, shown: list[str], needed: list[str], excludes: str
+) -> Siblings:
+    """`shown` is what the run gets whole, and `needed` the folders of its programs and hooks."""
+    siblings, read = Siblings(), 0
+    for path, is_ignored in _not_in_git(git, found, shown, excludes):
+        is_folder, path = path.endswith("/"), path.rstrip("/")
+        names = path[len(found.top) :].split("/")
+        if within_any(path, shown) or path.endswith(_BUILT_ENDINGS) or os.path.islink(path):
+            continue
+        is_needed = any(within(each, path) or within(path, each) for each in needed)
+        if is_folder and (is_needed or (is_ignored and _is_built(path))):
+            siblings.read_only.append(path)
+            siblings.withheld += nearby_secrets.in_folder(path, 2)
+            continue
+        if not is_folder and (is_needed or not is_ignored or path.endswith(_SETTINGS)):
+            is_read = "node_modules" not in names and (read := read + 1) <= _MOST_READ
+            if not redaction.is_secret_file(path) and not (is_read and _holds_secret(path)):
+                continue
+        siblings.withheld.append(path)
+        if not is_ignored:
+            siblings.unignored.append(path)
+    if (count := len(siblings.read_only) + len(siblings.withheld)) > MOST_MOUNTS:
+        raise FirsthandError(
+            f"{found.top} has {count:,} ignored files and folders outside the workspace, and at "
+            f"most {MOST_MOUNTS:,} can be withheld from a run",
+            f"Start from {found.top}, or show it all with --mount {found.top}:rw. Nothing was run.",
+        )
+    return siblings
+
+
+def _is_built(folder: str) -> bool:
+    return os.path.basename(folder) in _BUILT or os.path.isfile(f"{folder}/pyvenv.cfg")
+
+
+def _holds_secret(path: str) -> bool:
+    content = repository.read(path, _LARGEST_READ)
+    return any(shapes.find(content, certain=not path.endswith(_DATA_ENDINGS), public=False))
+
+
+def _not_in_git(
+    git: Git, found: Repository, shown: list[str], excludes: str
+) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether git ignores it. A folder's ends with a slash."""
+    for record in _status(git, found, shown, excludes):
+        if record[0] in "!?":
+            yield f"{found.top}/{record[2:]}", record[0] == "!"
+        elif record.startswith("1 ") and (fields := record.split(" ", 8))[4] == "160000":
+            top = f"{found.top}/{fields[8]}"
+            if os.path.realpath(top) == top and (submodule := repository.at(top)):
+                yield from _not_in_git(git, submodule, shown, excludes)
+
+
+def _status(git: Git, found: Repository, shown: list[str], excludes: str) -> list[str]:
+    """git gets a folder of our making, with the real index and objects but none of the settings."""
+    inner = [os.path.relpath(path, found.top) for path in shown if within(path, found.top)]
+    config = repository.read(f"{found.common}/config")
+    is_sha256 = re.search(r"^\s*objectformat\s*=\s*sha256", config, re.M | re.I)
+    with tempfile.TemporaryDirectory(prefix="firsthand-") as folder:
+        files = {
+            "HEAD": "ref: refs/heads/none\n",
+            "config": "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+            * bool(is_sha256),
+            "info/exclude": repository.read(f"{found.common}/info/exclude", 1 << 20),
+        }
+        for name in ("refs", "info"):
+            os.mkdir(f"{folder}/{name}")
+        for name, content in files.items():
+            with open(f"{folder}/{name}", "wb") as file:
+                file.write(os.fsencode(content))
+        os.symlink(f"{found.common}/objects", f"{folder}/objects")
+        for name in os.listdir(found.own):
+            if name == "index" or name.startswith("sharedindex."):
+                os.symlink(f"{found.own}/{name}", f"{folder}/{name}")
+        try:
+            return git.ask(
+                *("--no-optional-locks", "-c", f"core.excludesFile={excludes}", "status", "-z"),
+                *("--porcelain=v2", "--ignored=matching", "--untracked-files=all", "--no-renames"),
+                # With `dirty`, git starts no other git in a submodule, under that one's settings.
+                *("--ignore-submodules=dirty", "--", "."),
+                *(f":(exclude,literal){path}" for path in inner),
+                cwd=found.top,
+                seconds=_SECONDS,
+                GIT_DIR=folder,
+                GIT_WORK_TREE=found.top,
+                GIT_CONFIG_GLOBAL=os.devnull,
+                GIT_CONFIG_NOSYSTEM="1",
+            )
+        except FirsthandError as error:
+            raise FirsthandError(
+                f"can't tell which files git ignores in {found.top}: {error.cause}",
+                f"Mend the repository, or start from {found.top}. Nothing was run.",
+            ) from None
