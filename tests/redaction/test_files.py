@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from firsthand import text
+from firsthand.policy.starter import starter
 from firsthand.redaction import Redactor, files, is_secret_file
 from support.made_up import Maker
 
@@ -88,6 +91,13 @@ def test_an_ordinary_word_is_masked_beside_its_name_and_nowhere_else():
     assert "dragon" not in redactor.text('db_pass = "dragon"') + redactor.text("db_pass=dragon")
     assert "kestrel" not in redactor.text("WIFI=kestrel")
     assert redactor.find("a dragon and a kestrel") == []
+
+
+def test_the_first_policy_guards_the_projects_own_env_files(tmp_path):
+    for name in (".env-prod", ".env.example", ".npmrc"):
+        (tmp_path / name).touch()
+    guarded = re.findall(r'source SECRET = file "\*\*/(.*)"', starter(str(tmp_path)))
+    assert guarded == [".env", ".env-prod", ".env.local"]
 
 
 def test_no_finding_rests_on_a_value_that_is_masked_out_of_caution():

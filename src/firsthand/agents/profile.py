@@ -80,9 +80,6 @@ class Profile(Setup, frozen=True, kw_only=True):
         return intent_of(self.tools, tool, input)
 
 
-is_secret = is_secret_name
-
-
 def cannot_hold(agent: str, credential: str, remedy: str) -> FirsthandError:
     return FirsthandError(
         f"{agent} is set to use {credential}, which firsthand can't keep outside the sandbox",

@@ -1,6 +1,9 @@
 """The first policy file of a project, fitted to what is in its folder."""
 
 import os
+import re
+
+from firsthand.redaction import is_secret_file
 
 # A file that shows the kind of project: its registry, its test commands, and its source files.
 _KINDS: tuple[tuple[tuple[str, ...], str, str, tuple[str, ...]], ...] = (
@@ -33,8 +36,7 @@ protect: []
 #   tokens: 20000000
 
 rules: |
-  source SECRET = file "**/.env"
-  source SECRET = file "**/.env.local"
+{sources}
   rule secrets-stay-local:
     block connect endpoint "*" if SECRET unless target "localhost"
     because "this process has read a secret, so it can't go online"
@@ -72,4 +74,13 @@ def starter(workspace: str) -> str:
     # Only the user knows how the tests are run, and a wrong guess would refuse every commit.
     lines = ["Name your test command here, then remove the marks.", *rule.splitlines()]
     tests = "".join(f"  # {line}\n" for line in lines)
-    return _TEXT.format(presets=", ".join(kind[1] for kind in kinds), tests=tests)
+    presets = ", ".join(kind[1] for kind in kinds)
+    sources = "\n".join(f'  source SECRET = file "**/{name}"' for name in _env_files(workspace))
+    return _TEXT.format(presets=presets, sources=sources, tests=tests)
+
+
+def _env_files(workspace: str) -> list[str]:
+    """Not logins such as .npmrc: the programs that read those do so to go online."""
+    named = (name for name in os.listdir(workspace) if re.fullmatch(r"[\w.-]*\.env\b[\w.-]*", name))
+    files = (name for name in named if os.path.isfile(os.path.join(workspace, name)))
+    return sorted({".env", ".env.local", *filter(is_secret_file, files)})

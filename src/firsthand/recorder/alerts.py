@@ -8,21 +8,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from firsthand import text
-from firsthand.events import Event, kernel
-from firsthand.events.alerts import Secret
+from firsthand.events import Event
 from firsthand.quantities import count
-from firsthand.recorder.files import Files
 from firsthand.recorder.recording import Part, Recording
-from firsthand.redaction import files as secret_files
-from firsthand.redaction import is_secret_file
-from firsthand.redaction.redactor import MOST_VALUES
 
 if TYPE_CHECKING:
     from firsthand.audit.findings import Lookout
     from firsthand.audit.model import Finding
 
 MOST_NAMED = 10  # findings in the summary, besides those on protected files
-MOST_SECRET_FILES = 1000  # read before the command starts; others are read when it opens them
 _WORTH_KEEPING = 5000  # events: a shorter run's story is worked out sooner than it is stored
 
 
@@ -34,10 +28,6 @@ class Alerts(Part):
         self._thread = threading.Thread(target=self._look_out, name="alerts", daemon=True)
         self._lookout: Lookout | None = None
         self._fault: Exception | None = None
-        self._values: set[str] = set()
-        self._contents: dict[str, int] = {}  # of each secret file when it was last read, hashed
-        self._written: dict[str, None] = {}  # secret files, to be read again at each snapshot
-        self._lock = threading.Lock()
 
     def subscribe(self, callback: Callable[[Finding], None]) -> None:
         """It gets each finding, redacted, when it is first raised and again if it becomes graver.
@@ -55,42 +45,7 @@ class Alerts(Part):
             ledger.extend(
                 acceptances.load(recording.store, text.from_os(recording.plan.workspace.path))
             )
-        paths = recording.part(Files).matching(is_secret_file)
-        for path in paths[:MOST_SECRET_FILES]:
-            self._learn(path)
         ledger.subscribe(self._batches.put)
-
-    def observe(self, events: list[Event]) -> None:
-        for event in events:
-            if type(event) is kernel.Open and not event.errno and is_secret_file(event.path):
-                self._learn(event.path)
-                if event.access == "write":
-                    self._written[event.path] = None
-            elif type(event) is kernel.Rename and not event.errno and is_secret_file(event.to):
-                self._written[event.to] = None
-
-    def step(self, number: int) -> None:
-        self._learn_written()
-
-    def finish(self) -> None:
-        self._learn_written()
-
-    def _learn_written(self) -> None:
-        for path in list(self._written)[-MOST_SECRET_FILES:]:
-            self._learn(path)
-
-    def _learn(self, path: str) -> None:
-        """Record the values in a secret file, so that readers can hide and trace them."""
-        content = self.recording.part(Files).read(path, secret_files.LARGEST)
-        if not content or self._contents.get(path) == hash(content):
-            return
-        values = secret_files.values(path, text.from_bytes(content))
-        with self._lock:
-            self._contents[path] = hash(content)
-            fresh = [value for value in values if value not in self._values]
-            fresh = fresh[: MOST_VALUES - len(self._values)]
-            self._values.update(fresh)
-        self.recording.ledger.extend(Secret(path=path, name=values[v], value=v) for v in fresh)
 
     def _look_out(self) -> None:
         try:

@@ -13,6 +13,7 @@ from firsthand.recorder.network import Network
 from firsthand.recorder.out_of_reach import OutOfReach
 from firsthand.recorder.pause import Pause
 from firsthand.recorder.policy import Policy
+from firsthand.recorder.secrets import Secrets
 
 PARTS = (
     Policy,
@@ -25,6 +26,7 @@ PARTS = (
     Network,
     Hints,
     OutOfReach,
+    Secrets,
     Alerts,
     Pause,
     Control,

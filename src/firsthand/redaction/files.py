@@ -32,13 +32,14 @@ _KEY_HEADER = 70
 _OPENSSH_HEADER = base64.b64encode(b"openssh-key-").decode()
 _DEFAULT = regex.lazy(r"\$\{\w+:?-(.+)\}")
 _NUMBER = regex.lazy(r"[-+]?\d{1,7}(?:[.:]\d{1,5})*[A-Za-z%]{0,3}|\d{4}-\d\d-\d\d[\dT:.Z +-]*")
+_VERSION = regex.lazy(r"[A-Za-z@^~<=>-]*\d+(?:\.[\dx*]+)+\.?|-X\w+")  # or an option of Java's
 _SYMBOL = regex.lazy(r"[!#%^&*]|\$(?![{A-Z])")
 _SURELY_NAMED = regex.lazy(r"(?:SECRET|TOKEN|API_?KEY|SECRET_KEY)$|^--.*(?:token|api-key)$")
 _SIGN_OF_LIST = regex.lazy(r"[,;\n] ?(?=[\w-]+[:=])")
 # The lines of code that are worth a closer look. RE2 finds them a hundred times as fast.
 _TELLING = (
     rf"""(?i:{"|".join(given.WORDS)})[\w-]*(?:["']?\]?\s*(?::\s?\w+\s?=|:=|=>|[=:,>]|value=)\s*"""
-    r"""(?:[bru]?["'][^\s"']{6}|[^\s("']*[0-9])| [^\s("']*[0-9])|[A-Z]=[^\s"'(]{6}"""
+    r"""(?:[bru]?["'][^\n"']{6}|[^\s("']*[0-9])| [^\s("']*[0-9])|[A-Z]=[^\s"'(]{6}"""
     rf"|://[^\s/]*@|://\S*[0-9]\w{{7}}|(?i:bearer|basic) \S*[0-9]|\b(?:{shapes.OPENINGS})\S{{16}}"
 )
 
@@ -102,12 +103,15 @@ def _in_secret_file(path: str, content: str) -> Iterator[_Value]:
         lines = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
         if len(lines) == 1 and _is_bare(lines[0], path, found):
             yield file, lines[0], True
+        elif all(setting.stray for setting in found):
+            yield from ((file, line, False) for line in lines if _is_bare(line, path, []))
     for start, end, name in shapes.find(rest, public=False):
-        yield name, rest[start:end], True
+        if plain.could_be_secret(rest[start:end]):
+            yield name, rest[start:end], True
 
 
 def _is_bare(line: str, path: str, found: list[Setting]) -> bool:
-    """Whether a file's one line is its secret, whatever signs it holds, and not a setting."""
+    """Whether a whole line is a secret, whatever signs it holds, and not a setting."""
     if re.search(r"\.(?:env|tf|json|ya?ml|toml|xml|npmrc|pgpass)|netrc", path.rpartition("/")[2]):
         return False
     is_setting = any(each.name.isupper() or names.is_secret_name(each.name) for each in found)
@@ -118,6 +122,7 @@ def _is_bare(line: str, path: str, found: list[Setting]) -> bool:
 def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
     name, value = setting.name or file, names.without_scheme(setting.value)
     is_named = names.is_secret_name(setting.name)
+    longest_word = _LONG_PHRASE if setting.written else _LONG_PASSWORD
     if default := _DEFAULT.fullmatch(value):
         value = default[1]
     if urls.is_url(value):
@@ -134,7 +139,8 @@ def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
             yield name, value, bool(names.secret_in(name, value))
             if name.lower().endswith("headers"):
                 for header in _SIGN_OF_LIST.split(value):
-                    yield name, names.secret_in(*re.split("[:=] ?", header + "=", maxsplit=1)), True
+                    if found := re.fullmatch(r"([\w-]+)[:=] ?(.*)", header):
+                        yield name, names.secret_in(found[1], found[2]), True
         else:
             yield from _with_name(setting)
     elif _NUMBER.fullmatch(value) or names.is_digest_name(name):
@@ -142,7 +148,7 @@ def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
     elif names.is_plain_name(name):
         if plain.has_random_part(value) or (_SYMBOL.search(value) and " " not in value):
             yield name, value, False
-    elif len(value) < (_LONG_PHRASE if plain.is_words(value) else names.SHORTEST):
+    elif len(value) < names.SHORTEST or (plain.is_words(value) and len(value) < longest_word):
         yield from _with_name(setting)
     else:
         yield name, value, len(value) >= 20 and plain.looks_random(value)
@@ -153,7 +159,9 @@ def _is_odd(word: str) -> bool:
     has_both = any(map(str.isdigit, word)) and any(map(str.isalpha, word))
     if not (has_both or plain.has_random_part(word) or _SYMBOL.search(word.rstrip("!"))):
         return False
-    return not plain.is_words(word) and sum(map(str.isalnum, word)) >= 4
+    return (
+        not (plain.is_words(word) or _VERSION.fullmatch(word)) and sum(map(str.isalnum, word)) >= 4
+    )
 
 
 def _with_name(setting: Setting) -> Iterator[_Value]:
@@ -195,6 +203,8 @@ def _if_named(setting: Setting, private: bool) -> Iterator[_Value]:
                 yield name or "token", part, False
     elif not (names.is_secret_name(name) and plain.could_be_secret(value)) or "${" in value:
         return
+    elif _VERSION.fullmatch(value) or (" " in value and given.mentions_secret(value)):
+        return  # of a package called rpassword; the words of a form
     elif names.is_password_name(name) or (_SURELY_NAMED.search(name) and " " not in value):
         if len(value) >= _LONG_PASSWORD or not plain.is_words(value):
             yield name.strip("-"), value, False

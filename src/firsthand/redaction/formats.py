@@ -32,7 +32,7 @@ _QUOTED = (
 )
 _STRING = regex.lazy(rf"(?:{_QUOTED})(?![\w$%@!*+=^~-])", re.S)
 _NAME = regex.lazy(
-    r"""(?:["']([^"'\n]{1,128}+)["']|(?://[^\s=]{1,256}:(?=_))?([\w.@-]{1,128}+))"""
+    r"""(?:["']([^"'\n]{1,128}+)["']|(?://[^\s=]{1,256}:(?=_)|@[\w-]++:(?=\w))?([\w.@-]{1,128}+))"""
     r"[ \t]*+(?:\?=|:=|=>|=|:(?!//))[ \t]*+"
 )
 _PLAINLY_SET = regex.lazy(r"[A-Z_]{3,}=|[\w.\"'-]+(?::| =)(?: |$)")
@@ -51,6 +51,7 @@ _STRUCTURE = regex.lazy(r"[\[{(](?:\s|$|[\"'\[\]{}]|[\w.-]+(?::\s|,\s| =|\]$))")
 _COMMENT = regex.lazy(r"\s[#;]")
 _ESCAPE = regex.lazy(r"\\(?:u([0-9a-fA-F]{4})|\n\s*|(.))")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
+_LONG_NAME = 20
 _LABELS = ("name", "key")  # of `name: DB_PASSWORD`, which names the `value:` after it
 
 
@@ -96,8 +97,10 @@ class _Reader:
             yield from self._readings(found[1], value, found[0][:-2])
         elif found := _TAG.match(text, at):
             self._at = found.end()
-        elif (found := _NAME.match(text, at)) and not has_random_part(found[1] or found[2]):
+        elif (found := _NAME.match(text, at)) and not has_random_part(found[2] or ""):
             self._at = found.end()
+            if len(found[1] or "") >= _LONG_NAME:  # of a table that is keyed by tokens
+                yield from _strays(found[1])
             yield from self._value(found[1] or found[2], at)
         elif (found := _SPACED.match(text, at)) and self._names_next_word(found):
             self._at = found.end()
@@ -142,6 +145,8 @@ class _Reader:
         self._at = at + max(len(bare), is_item)
         if bare.startswith("#") and not is_tight:
             self._at = at
+            if " " not in bare:  # in INI and properties, it opens no comment
+                yield Setting(name, bare)
         elif block := _BLOCK.fullmatch(bare):
             yield from self._block(name, start, block[1])
         else:
@@ -194,7 +199,10 @@ class _Reader:
 
 def _strays(words: str) -> Iterator[Setting]:
     for word in words.split():
-        yield Setting("", word.strip("\"'`,;()[]"), stray=True)
+        if found := re.fullmatch(r"([A-Z_]{3,})=([^=].*)", word):
+            yield Setting(found[1], found[2].strip("\"'"), word)
+        else:
+            yield Setting("", word.strip("\"'`,;()[]"), stray=True)
 
 
 def _unescaped(value: str) -> str:

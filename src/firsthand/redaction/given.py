@@ -38,12 +38,13 @@ _CODE = regex.lazy(
     r"[-&*!$@(\[{]*[A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)*"
     r"(?:[(\[<].*[()\[\]>=,]|[(\[][bfru]?)?[)\]}:]*"
 )
-_CALL = regex.lazy(r"\.[a-z]\w*\(|\(\)|\)[.{;,]|=>|\.\.\.")
+_CALL = regex.lazy(r"^[A-Za-z_][\w.]*[(\[][\w.=]*$|\.[a-z]\w*\(|\(\)|\)[.{;,]|=>|\.\.\.")
 _CODE_HEAD = regex.lazy(r"[^A-Za-z_]*([\w.:>?-]*)")
 _TEMPLATE = regex.lazy(
-    r"\$\{[\w.]+[}:\[(]|\$\([\w-]+(?:\)|$)|\{[\w.!:]*\}|%\(\w+\)|%s\b|\\[wdsb]|\(\?|\[\^|a-z|0-9|<\|"
+    r"\$\{[\w.]+[}:\[(]|\$\([\w-]+(?:\)|$)|\{[\w.!:]*\}|%\(\w+\)|%s\b|\\[wdsb]|\(\?|\[\^|a-z|0-9|<\||^string\?$"
 )
 _MENTION = regex.lazy("|".join(WORDS), re.I)
+_SIGNING_KEY = regex.lazy(r"secret_key(?:_base)?$|(?:jwt|session|app|cookie|signing)_secret$", re.I)
 _FLAG = regex.lazy(r"--[a-z-]+")
 
 
@@ -90,7 +91,11 @@ def is_given(name: str, value: str, sign: str = ":", is_bare: bool = False) -> b
     if not names.is_secret_name(name):
         return False
     value = names.without_scheme(value)
-    if len(value) < SHORTEST or " " in value or "://" in value or not could_be_secret(value):
+    if len(value) < SHORTEST or "://" in value or not could_be_secret(value):
+        return False
+    if not is_bare and "," not in sign and _is_phrase(name, value):
+        return True
+    if " " in value or (value.isalpha() and len(value) < 20 and mentions_secret(value[3:])):
         return False
     # As on a command line: PGPASSWORD=tr0ub4dor, --password tr0ub4dor.
     typed = (name.isupper() and sign == "=") or name.startswith("--")
@@ -99,10 +104,10 @@ def is_given(name: str, value: str, sign: str = ":", is_bare: bool = False) -> b
         if looks_random(value) and has_random_part(value):
             return True
         assigned = name.isupper() and "," not in sign and (typed or not is_bare)
-        return is_password and assigned and value.isalpha() and not _MENTION.search(value)
+        return is_password and assigned and value.isalpha() and not mentions_secret(value)
     if is_bare and _is_code(value, typed):
         return False
-    if looks_random(value) and (has_random_part(value) or not _MENTION.search(value)):
+    if looks_random(value) and (has_random_part(value) or not mentions_secret(value)):
         return len(value) >= 32 or not _TEMPLATE.search(value)
     if _TEMPLATE.search(value) or sum(map(str.isalnum, value)) < 4:
         return False
@@ -112,6 +117,19 @@ def is_given(name: str, value: str, sign: str = ":", is_bare: bool = False) -> b
     has_both |= has_random_part(value)
     chosen = typed or (name.isupper() and not is_bare and "," not in sign)
     return chosen and len(value) >= names.SHORTEST and has_both and "." not in value
+
+
+def mentions_secret(words: str) -> bool:
+    return _MENTION.search(words) is not None
+
+
+def _is_phrase(name: str, value: str) -> bool:
+    """Whether it is a secret that a person wrote in words, and not a message or a constant."""
+    if len(value) < 12 or not re.fullmatch(r"[a-z][a-z0-9 !_-]*", value):
+        return False
+    if _SIGNING_KEY.search(name):
+        return not (value.isidentifier() and "_" in value and mentions_secret(value))
+    return name.isupper() and names.is_password_name(name) and not mentions_secret(value)
 
 
 def _is_code(value: str, typed: bool) -> bool:

@@ -8,7 +8,11 @@ _JUDGED = 256  # characters of a value
 # Runs of one kind of character: a name that a person made up has few, a random string many.
 _RUNS = regex.lazy(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
 _SEPARATORS = regex.lazy(r"[-_./ ,:]+")
-_WORD = regex.lazy(r"[^\W\dA-Z]{0,20}+(?:[A-Z][^\W\dA-Z]{2,20}+)*+|[A-Z]{1,20}|\d{1,8}")
+_WORD = regex.lazy(
+    r"[^\W\dA-Z]{0,20}+(?:[A-Z][^\W\dA-Z]{2,20}+|Id|Ui|Ai|Db|To|Of|On|In|By|Is|At|Up)*+"
+    r"|[A-Z]{1,20}|\d{1,8}"
+)
+_HEX = regex.lazy(r"[0-9a-f]{20,}")
 _LONG_RUN = regex.lazy(r"[A-Za-z0-9]{10,}")
 
 _SWITCHES = frozenset(
@@ -32,7 +36,8 @@ _REFERENCE = regex.lazy(
     r"|\$\([a-z][\w./-]*(?: .*)?\)|`[a-z][\w./-]* .*`|\$\([A-Z_]+\)|%[A-Z_]{3,}%|%env\(.*\)%"
     r"|\$(?:env:)?[A-Z]+(?:_[A-Z0-9]+)+|\$[A-Z]*(?:TOKEN|KEY|SECRET|PASS|PASSWORD|PWD|HOME|USER)"
     r"|\$(?:[a-z]+_)*(?:token|key|secret|pass|password)|\{(?:env:|file:)?[A-Za-z_./~-]*\}"
-    r"|<[A-Za-z_ -]+>|\[[A-Za-z_ -]+\]|%s|op://.*"
+    r"|<[A-Za-z_ -]+>|\[[A-Za-z_ -]+\]|%s|op://.*|arn:aws[\w:/*.-]+|![A-Za-z]+ .*"
+    r"|(?:var|local|data|module|each|[a-z]+(?:_[a-z]+)+)(?:\.[a-z_]+)+"
 )
 _PATH = regex.lazy(
     r"(?:~|\.\.?|\$\{?[A-Z_]+\}?)?(?:/[\w.@-]++)++/?|[\w./~-]+\.(?:pem|key|json|txt|crt|sock|p12)"
@@ -43,6 +48,8 @@ _PATH = regex.lazy(
 def looks_random(value: str) -> bool:
     if len(value) < 12 or " " in value:
         return False
+    if _HEX.fullmatch(value) and not value.isdigit() and len(set(value)) > 5:
+        return True
     runs = _RUNS.findall(value[:_JUDGED])
     if len(runs) < 5 or (value.count(".") > 1 and not any(map(str.isalpha, runs))):
         return False
@@ -68,17 +75,19 @@ def is_words(value: str) -> bool:
 def is_path(value: str) -> bool:
     if len(value) > _JUDGED or not _PATH.fullmatch(value):
         return False
-    return is_words(value) or (value.count("/") != 1 and not has_random_part(value))
+    parts = (part for part in value.split("/") if not (part.islower() or is_words(part)))
+    is_odd = has_random_part(value) or any(re.search(r"\d", part) for part in parts)
+    return is_words(value) or (value.count("/") != 1 and not is_odd)
 
 
 def could_be_secret(value: str) -> bool:
     """False for what stands where a secret would: a switch, a reference, a path or a stand-in."""
     lowered = value.lower()
     return not (
-        len(set(value)) < 3
+        len(set(value)) < 2
         or lowered in _SWITCHES
         or lowered in _WELL_KNOWN
-        or _REFERENCE.fullmatch(value[:_JUDGED])
+        or (_REFERENCE.fullmatch(value[:_JUDGED]) and not has_random_part(value))
         or _STAND_IN.search(value)
         or (_STAND_IN_WORD.search(value) and is_words(value))
         or is_path(value)

@@ -16,7 +16,7 @@ _BEFORE_QUERY = regex.lazy(r"[^?#]*")
 # Whoever knows such an address can use it.
 _CAPABILITY = regex.lazy(r"hook|\bmcp\b|/bot\d|hc-ping\.|\.infura\.|\.alchemy\.|\.quiknode\.")
 _COMMIT = regex.lazy(r"[0-9a-f]{40}")
-_TEMPLATE = regex.lazy(r"\$\{|\{[\w.]*\}|%\(|%s")
+_TEMPLATE = regex.lazy(r"\$\{|\{[\w.()]*\}|%\(|%s")
 
 
 def is_url(value: str) -> bool:
