@@ -1,11 +1,11 @@
 """Putting files back: to another folder, in place, and from a review."""
 
 import os
-import re
 
 import pytest
 
 from support.files import run_steps, state
+from support.repository import Repository, undo_of
 
 NAMES = [b"plain", b"sp ace", b"new\nline", b"\xff\xfe", "\uef81é".encode(), b"-rf", b"x" * 255]
 
@@ -31,10 +31,6 @@ def odd(user):
     return state(user.workspace)
 
 
-def undo_of(done):
-    return re.search(r"to undo this: firsthand (.*)", done.stdout)[1].split()
-
-
 @pytest.mark.root
 def test_a_wiped_workspace_comes_back_exactly(user, odd, tmp_path):
     made = (user.workspace / "run.sh").stat().st_mtime_ns
@@ -43,8 +39,9 @@ def test_a_wiped_workspace_comes_back_exactly(user, odd, tmp_path):
     user.firsthand("restore", "last", "--step", 0, "--to", tmp_path / "new" / "copy")
     assert state(tmp_path / "new" / "copy") == odd
     assert (tmp_path / "new" / "copy" / "run.sh").stat().st_mtime_ns == made
+    (run,) = user.json("list")
     user.workspace.rmdir()
-    user.firsthand("restore", "last", "--step", 0, cwd=user.home)
+    user.firsthand("restore", run["id"], "--step", 0, cwd=user.home)
     assert state(user.workspace) == odd
 
 
@@ -55,7 +52,18 @@ def test_restoring_in_place_can_itself_be_undone(user, odd):
     user.write({"mine": "written after the run"})
     (user.workspace / "locked/inner/file").write_text("mine too")
     present = state(user.workspace)
-    done = user.firsthand("restore", "last", "--step", 0)
+    refused = user.firsthand("restore", "last", "--step", 0, status=1).stderr
+    assert [line.split(":")[0] for line in refused.split("\n  ")[1:3]] == [
+        "locked/inner/file",
+        "mine",
+    ]
+    assert "firsthand undo" in refused
+    assert (
+        "remove   mine"
+        in user.firsthand("restore", "last", "--step", 0, "--force", "--dry-run").stdout
+    )
+    assert state(user.workspace) == present
+    done = user.firsthand("restore", "last", "--step", 0, "--force")
     assert state(user.workspace) == odd
     user.firsthand("verify", undo_of(done)[1])
     user.firsthand(*undo_of(done))
@@ -89,7 +97,7 @@ def test_restoring_writes_through_no_link(user, tmp_path):
     user.write({"folder/file": "a", "soft": "b", "hard": "c"})
     user.sh(f"rm -r folder soft hard; ln -s {outside} folder; ln -s {outside}/file soft")
     os.link(outside / "file", user.workspace / "hard")
-    user.firsthand("restore", "last", "--step", 0)
+    user.firsthand("restore", "last", "--step", 0, "--force")
     assert state(outside) == before
     assert [(user.workspace / name).read_text() for name in ("folder/file", "soft", "hard")] == [
         *"abc"
@@ -97,10 +105,30 @@ def test_restoring_writes_through_no_link(user, tmp_path):
 
 
 def test_what_could_not_be_saved_is_not_destroyed(user):
-    user.sh("mkdir out; truncate -s 5G out/huge; touch out/small")
+    user.sh("mkdir -p out/data; touch out/data/set out/small", "--hash-only", "data")
     done = user.firsthand("restore", "last", "--step", 0, status=1)
-    assert done.stderr == "firsthand: not written: out/huge: what is there now could not be saved\n"
-    assert os.listdir(user.workspace / "out") == ["huge"]
+    assert done.stderr.endswith(": out/data/set: what is there now could not be saved\n")
+    assert os.listdir(user.workspace / "out") == ["data"]
+
+
+def test_an_edit_of_the_users_from_during_the_run_is_not_discarded(user):
+    def meanwhile():
+        user.write({"f": "mine\n"})
+        return "true"
+
+    run_steps(user, ["echo 1 > g", meanwhile, "echo run >> f"])
+    assert "f: changed by" in user.firsthand("restore", "last", "--step", 0, status=1).stderr
+    user.firsthand("restore", "last", "--step", 3)
+    assert (user.workspace / "f").read_text() == "mine\n"
+
+
+def test_a_look_at_the_repository_does_not_stop_a_rewind(user):
+    git = Repository(user).lived_in()
+    user.sh("echo x > a; git commit -qam run")
+    os.utime(user.workspace / "b", (1, 1))
+    assert git.status() == []
+    user.firsthand("restore", "last", "--step", 0)
+    assert (git.titles(), git.standing()["status"]) == (["second", "first"], [])
 
 
 def test_a_file_past_the_limit_is_saved_before_it_is_removed(user):
@@ -122,7 +150,7 @@ def test_a_folder_that_holds_something_is_not_restored_over(user):
 def test_a_bundle_restores_to_a_named_folder_only(user, odd, tmp_path):
     user.sh("true")
     bundle = tmp_path / "run.bundle"
-    user.firsthand("export", "last", "--format", "bundle", "-o", bundle)
+    user.firsthand("export", "last", "--format", "bundle", "--withhold", "nothing", "-o", bundle)
     assert "--to DIR" in user.firsthand("restore", bundle, "--step", 0, status=1).stderr
     user.firsthand("restore", bundle, "--step", 0, "--to", tmp_path / "copy")
     assert state(tmp_path / "copy") == odd | {b"run.sh": ("0o100751", b"#!/bin/sh\n")}
@@ -154,7 +182,12 @@ def test_apply_refuses_to_overwrite_what_changed_meanwhile(user):
     (user.workspace / "moved").rename(user.workspace / "elsewhere")
     present = state(user.workspace)
     refused = user.firsthand("apply", "last", status=1).stderr
-    assert refused.split("\n  ")[1:-1] == ["both", "gone", "moved/new", "twin"]
+    assert [line.split(":")[0] for line in refused.split("\n  ")[1:-1]] == [
+        "both",
+        "gone",
+        "moved/new",
+        "twin",
+    ]
     assert state(user.workspace) == present
 
     user.firsthand("apply", "last", "--keep-mine")

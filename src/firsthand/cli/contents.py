@@ -8,7 +8,7 @@ _SECTIONS = {
     "Start": "demo doctor completion",
     "Record": "run attach import watch allow sandbox",
     "Read": "list show view findings steps processes events why sql",
-    "Files": "diff restore apply",
+    "Files": "diff undo restore apply",
     "Rules": "init policy accept",
     "Fork": "pause resume fork compare experiment",
     "Evidence": "verify key prove export stream push pull",

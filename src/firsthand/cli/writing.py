@@ -1,12 +1,57 @@
-"""What `restore` and `apply` tell the user."""
+"""What `undo`, `apply` and `restore` tell the user, before and after they write."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import click
 
+from firsthand.errors import FirsthandError
+from firsthand.inplace.plan import Plan
+from firsthand.inplace.present import Job, Present, Steps
+from firsthand.inplace.state import parents
+from firsthand.ledger import Store
 from firsthand.quantities import count
-from firsthand.snapshots.restore import Outcome
+from firsthand.snapshots import History, trees
+from firsthand.snapshots.restore import WITHHELD, Outcome
 from firsthand.text import printable
 
 _MOST_NAMED = 20
+_MOST_LISTED = 40
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Only list what would be done.")
+
+
+def carry_out(
+    store: Store,
+    history: History,
+    job: Job,
+    words: Sequence[str],
+    refusal: tuple[str, str] | None,
+    dry_run: bool,
+) -> int:
+    """`refusal` has the cause and remedy if there are conflicts. Without it, they are passed over.
+
+    Returns the exit status.
+    """
+    workspace = history.reader.start.workspace
+    with Present(store, history, job.mounts) as present:
+        plan, steps = present.plan(job.plan)
+        conflicts = [f"{_short(x, workspace)}: {why}" for x, why in sorted(plan.conflicts.items())]
+        if conflicts and refusal:
+            cause = refusal[0].format(count(len(conflicts), "path"))
+            raise FirsthandError(cause, "\n".join([*map(printable, _some(conflicts)), refusal[1]]))
+        present.check(steps)
+        listed = list(_listing(plan, steps, workspace))
+        for line in [
+            *(listed if dry_run else _some(listed, _MOST_LISTED)),
+            *(f"git      {line}" for line in _some(plan.git_changes, _MOST_LISTED)),
+            *(f"leave    {line}" for line in _some([*conflicts, *plan.notes], _MOST_LISTED)),
+        ]:
+            click.echo(f"  {printable(line)}")
+        if dry_run:
+            click.echo(f"{printable(workspace)}: nothing was changed, since this is a dry run")
+            return 0
+        return report(present.write(plan, steps, words), workspace)
 
 
 def report(outcome: Outcome, where: str) -> int:
@@ -19,14 +64,38 @@ def report(outcome: Outcome, where: str) -> int:
     else:
         click.echo(f"{printable(where)}: nothing to write")
     if outcome.saved:
-        click.echo(f"to undo this: firsthand restore {outcome.saved} --step 0")
-    _name("left as you have it", outcome.kept)
-    _name("not written", [f"{path}: {why}" for path, why in sorted(outcome.left.items())])
+        click.echo(f"to undo this: firsthand undo {outcome.saved}")
+    for line in _some([f"{_short(x, where)}: {why}" for x, why in sorted(outcome.left.items())]):
+        click.echo(f"firsthand: not written: {printable(line)}", err=True)
+    if WITHHELD in outcome.left.values():
+        remedy = "Whoever has the run can export it with --withhold nothing"
+        click.echo(f"firsthand: the bundle was made without these files. {remedy}", err=True)
     return int(bool(outcome.left))
 
 
-def _name(heading: str, lines: list[str]) -> None:
-    for line in lines[:_MOST_NAMED]:
-        click.echo(f"firsthand: {heading}: {printable(line)}", err=True)
-    if len(lines) > _MOST_NAMED:
-        click.echo(f"firsthand: {heading}: {len(lines) - _MOST_NAMED:,} more", err=True)
+def _listing(plan: Plan, steps: Steps, workspace: str) -> Iterator[str]:
+    """A folder that comes or goes whole is one line."""
+    tops: dict[str, str] = {}
+    files: Counter[str] = Counter()
+    for path, was, wanted in steps:
+        held = [entry for entry in (was, wanted) if entry]
+        is_folder = any(entry.folder for entry in held)
+        if top := next((x for x in parents(path) if x in files), None):
+            files[top] += not is_folder
+        elif path not in plan.unlisted and (
+            len(held) == 1 or not is_folder or "/.git/" not in path
+        ):
+            tops[path] = "add" if not was else "remove" if not wanted else "rewrite"
+            if is_folder and len(held) == 1:
+                files[path] = 0
+    for path, verb in tops.items():
+        whole = f"/ ({count(files[path], 'file')})" if path in files else ""
+        yield f"{'merge' if path in plan.merged else verb:<8} {_short(path, workspace)}{whole}"
+
+
+def _short(path: str, workspace: str) -> str:
+    return trees.below(path, workspace) or path
+
+
+def _some(lines: list[str], most: int = _MOST_NAMED) -> list[str]:
+    return lines[:most] + [f"and {len(lines) - most:,} more"] * (len(lines) > most)

@@ -1,13 +1,6 @@
-"""Reads a range of commits without running anything of the repository's.
-
-A repository's settings can make even `git diff-tree` start a program: a file monitor, a filter, or
-the fetch of a missing object. So git never sees them. It is given a repository made for the
-occasion, which shares the real one's objects and refs and nothing else.
-"""
+"""Reads a range of commits, through a repository made for the occasion (see `host_git`)."""
 
 import os
-import re
-import shutil
 import stat
 import subprocess
 import tempfile
@@ -16,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from firsthand import text
+from firsthand import host_git, text
 from firsthand.errors import FirsthandError
 from firsthand.redaction import is_secret_file, shapes
 
@@ -25,9 +18,7 @@ MOST_FILES = 200_000  # over all the commits
 LARGEST_COMPARED = 1 << 20  # bytes of a file whose new lines are kept
 MOST_COMPARED = 256 << 20  # bytes of all such files
 _PATIENCE = 120
-_SYSTEM_PROGRAMS = "/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin"
 _SHARED = ("objects", "refs", "packed-refs", "reftable", "shallow", "info/exclude", "logs/refs")
-_FORMATS = r"(?im)^\s*(objectformat|refstorage)\s*=\s*(\w+)\s*$"
 _GIT_LINK = b"160000"
 
 
@@ -115,28 +106,15 @@ class Repository:
         return contents
 
     def _run(self, *args: str, given: list[str] | bytes = b"", check: bool = True) -> bytes:
-        environ = {
-            "GIT_DIR": str(self._folder),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_NO_REPLACE_OBJECTS": "1",  # a ref could put other files in a commit's place
-        }
         data = given if isinstance(given, bytes) else "".join(f"{x}\n" for x in given).encode()
         try:
-            done = subprocess.run(
-                [self._git, *args],
-                input=data,
-                capture_output=True,
-                env=environ,
-                cwd=self.top,
-                timeout=_PATIENCE,
-            )
+            done = host_git.run([self._git, *args], self._folder, self.top, data, _PATIENCE)
         except subprocess.TimeoutExpired:
             raise FirsthandError(
                 f"git took more than {_PATIENCE} s to read {self.top}", "Give a shorter range."
             ) from None
         if check and done.returncode:
-            said = text.from_bytes(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+            said = text.from_bytes(host_git.complaint(done))
             raise FirsthandError(
                 f"git can't read the range in {self.top}: {said}",
                 "Name commits by branch, tag or id: the repository's settings are not read, so\n"
@@ -148,9 +126,7 @@ class Repository:
 @contextmanager
 def repository(inside: Path) -> Iterator[Repository]:
     """The repository that this folder is part of."""
-    git = shutil.which("git", path=_SYSTEM_PROGRAMS)
-    if not git:
-        raise FirsthandError("git is not installed", "Install it, or leave --range out.")
+    git = host_git.find("Install it, or leave --range out.")
     top = next((each for each in (inside, *inside.parents) if (each / ".git").exists()), None)
     if top is None:
         raise FirsthandError(
@@ -169,11 +145,7 @@ def repository(inside: Path) -> Iterator[Repository]:
         for head in ("HEAD", "ORIG_HEAD", "FETCH_HEAD"):
             if content := _read(own / head):
                 (folder / head).write_bytes(os.fsencode(content))
-        formats = "".join(f"{k} = {v}\n" for k, v in re.findall(_FORMATS, _read(common / "config")))
-        (folder / "config").write_text(
-            # The commit graph is a cache, which could be made to name other parents and trees.
-            f"[core]\nrepositoryformatversion = 1\ncommitGraph = false\n[extensions]\n{formats}"
-        )
+        host_git.configure(folder, host_git.formats(_read(common / "config")))
         yield Repository(top, folder, git)
 
 

@@ -84,7 +84,9 @@ class History:
         for folder in sorted(snapshot.trees, key=len, reverse=True):
             rest = trees.below(path, folder)
             if rest is not None:
-                return self.find(trees.root(snapshot.trees[folder]), rest)
+                found = self.find(trees.root(snapshot.trees[folder]), rest)
+                if found or not folder.endswith("/"):  # which holds single files of that folder
+                    return found
         return None
 
     def find(self, folder: Entry, path: str) -> Entry | None:

@@ -11,17 +11,18 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from firsthand import text
 from firsthand.errors import FirsthandError
 from firsthand.quantities import format_size
-from firsthand.snapshots import folders, trees
+from firsthand.snapshots import contents, folders, trees
 from firsthand.snapshots.history import History
 from firsthand.snapshots.trees import Difference, Entry
 
+WITHHELD = "its content is withheld"
 _SMALL, _AT_ONCE = 64 << 10, 256  # files up to this size are fetched this many at a time
 
 
@@ -30,7 +31,6 @@ class Outcome:
     written: int = 0
     removed: int = 0
     left: dict[str, str] = field(default_factory=dict)  # paths that were not restored, and why
-    kept: list[str] = field(default_factory=list)  # the user's own changes, under `apply`
     saved: str = ""  # the run that holds the state from before
 
 
@@ -58,14 +58,15 @@ def restore_to(
         )
     steps = list(chosen(trees.compare(None, root, history.listing), paths))
     target.mkdir(parents=True, exist_ok=True)
-    needed = sum(after.size for _, _, after in steps if after and not after.state)
+    blobs = history.reader.blobs
+    needed = sum(contents.room(blobs, after) for _, _, after in steps if after and not after.state)
     disk = os.statvfs(target)
     if disk.f_blocks and needed > disk.f_bavail * disk.f_frsize:
         raise FirsthandError(
             f"the files take {format_size(needed)}, more than is free at {target}",
             "Name a folder on another disk, or only some paths.",
         )
-    return carry_out(history, steps, str(target), times=True)
+    return carry_out(history, steps, str(target))
 
 
 def chosen(
@@ -83,10 +84,14 @@ def chosen(
 
 
 def carry_out(
-    history: History, steps: list[Difference[Entry]], target: str, times: bool = False
+    history: History, steps: list[Difference[Entry]], target: str, in_place: bool = False
 ) -> Outcome:
-    """Turns each `before` into its `after`. The paths are from `target`, folders first."""
-    writer = _Writer(history, target, times)
+    """Turns each `before` into its `after`. The paths are from `target`, folders first.
+
+    In place, among the user's own files, each appears whole or not at all, with the present time
+    and the owner of what it replaces or else of its folder.
+    """
+    writer = _Writer(history, target, in_place)
     try:
         steps = [step for step in steps if writer.possible(step)]
         for step in reversed(steps):
@@ -103,10 +108,10 @@ def carry_out(
 
 
 class _Writer:
-    def __init__(self, history: History, target: str, times: bool) -> None:
+    def __init__(self, history: History, target: str, in_place: bool) -> None:
         self.outcome = Outcome()
         self._blobs = history.reader.blobs
-        self._times = times
+        self._in_place = in_place
         self._bundle = history.reader.is_bundle
         # A stranger's bundle must not plant a program that runs with this user's rights.
         self._file_bits = 0o1777 if self._bundle else 0o7777
@@ -130,7 +135,7 @@ class _Writer:
             return True
         if after and (after.state or not self._held(after)):
             why = {"hashed": "only its hash was kept", "unread": "it could not be read then"}.get(
-                after.state, "its content is withheld"
+                after.state, WITHHELD
             )
         elif before and before.state:
             why = "what is there now could not be saved"
@@ -218,55 +223,93 @@ class _Writer:
         if after.folder:
             if not before:
                 os.mkdir(name, 0o700, dir_fd=parent)
+                self._own(name, parent, os.fstat(parent))
+                folders.chmod(name, parent, after.mode | 0o700)
                 self._made.add(path)
             self._modes[path] = after.mode
             return
         if before and (after.state or before.state or not self._held(after)):
             folders.chmod(name, parent, after.mode & self._file_bits)
+        elif fresh and not self._in_place:
+            self._create(name, name, parent, after)
         else:
-            draft = name if fresh else self._draft
             try:
-                self._create(draft, parent, after)
-                if not fresh:
-                    _expect(name, parent, before)
-                    os.rename(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
-            except FileExistsError:
-                raise  # two names that this file system takes for one
+                self._create(self._draft, name, parent, after)
+                _expect(name, parent, before)
+                os.rename(self._draft, name, src_dir_fd=parent, dst_dir_fd=parent)
             except BaseException:
                 with suppress(OSError):
-                    os.unlink(draft, dir_fd=parent)
+                    os.unlink(self._draft, dir_fd=parent)
                 raise
         self.outcome.written += 1
 
-    def _create(self, name: str, parent: int, entry: Entry) -> None:
+    def _create(self, draft: str, name: str, parent: int, entry: Entry) -> None:
         times = (entry.mtime_ns, entry.mtime_ns)
+        like = os.fstat(parent)
+        with suppress(FileNotFoundError):
+            like = os.lstat(name, dir_fd=parent)
         if stat.S_ISFIFO(entry.mode):
-            os.mkfifo(name, 0o600, dir_fd=parent)
-            folders.chmod(name, parent, entry.mode)
+            os.mkfifo(draft, 0o600, dir_fd=parent)
+            self._own(draft, parent, like)
+            folders.chmod(draft, parent, entry.mode)
         elif stat.S_ISLNK(entry.mode):
             target = next(self._blobs.stream(entry.id or ""), b"")  # a longer one is refused anyway
             if b"\0" in target:
                 raise OSError(errno.EINVAL, "no link can have such a target")
-            os.symlink(target, os.fsencode(name), dir_fd=parent)
-            if self._times:
-                os.utime(name, ns=times, dir_fd=parent, follow_symlinks=False)
+            os.symlink(target, os.fsencode(draft), dir_fd=parent)
+            self._own(draft, parent, like)
+            if not self._in_place:
+                os.utime(draft, ns=times, dir_fd=parent, follow_symlinks=False)
         else:
-            file = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
-            try:
-                blob, size = entry.id or "", 0
-                fetched = self._fetched.get(blob)
-                for chunk in self._blobs.stream(blob) if fetched is None else [fetched]:
-                    size += len(chunk)
-                    if size > entry.size:
-                        raise OSError(errno.EINVAL, "its content is larger than its tree says")
-                    view = memoryview(chunk)
+            with self._new_file(draft, parent) as file:
+                if (fetched := self._fetched.get(entry.id or "")) is None:
+                    contents.write(self._blobs, entry, file)
+                else:
+                    view = memoryview(fetched)
                     while view:
                         view = view[os.write(file, view) :]
+                if self._in_place:
+                    with suppress(OSError):  # only root may give a file away
+                        os.fchown(file, like.st_uid, like.st_gid)
+                    if stat.S_ISREG(like.st_mode):
+                        _copy_attributes(f"/proc/self/fd/{parent}/{name}", file)
                 os.fchmod(file, entry.mode & self._file_bits)
-                if self._times:
+                if not self._in_place or _is_git_index(name, parent):
                     os.utime(file, ns=times)
-            finally:
-                os.close(file)
+
+    @contextmanager
+    def _new_file(self, name: str, parent: int) -> Iterator[int]:
+        """In place it has no name until it is whole, where the file system can do that."""
+        unnamed = -1
+        if self._in_place:
+            with suppress(OSError):
+                unnamed = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o600, dir_fd=parent)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        file = unnamed if unnamed >= 0 else os.open(name, flags, 0o600, dir_fd=parent)
+        try:
+            yield file
+            if unnamed >= 0:
+                os.link(f"/proc/self/fd/{file}", name, dst_dir_fd=parent)
+        finally:
+            os.close(file)
+
+    def _own(self, name: str, parent: int, like: os.stat_result) -> None:
+        if self._in_place:
+            with suppress(OSError):
+                os.chown(name, like.st_uid, like.st_gid, dir_fd=parent, follow_symlinks=False)
+
+
+def _copy_attributes(replaced: str, file: int) -> None:
+    """Access lists and labels. Capabilities were granted to the old content alone."""
+    with suppress(OSError):
+        for name in set(os.listxattr(replaced, follow_symlinks=False)) - {"security.capability"}:
+            with suppress(OSError):
+                os.setxattr(file, name, os.getxattr(replaced, name, follow_symlinks=False))
+
+
+def _is_git_index(name: str, parent: int) -> bool:
+    """With a later time, git would miss an edit from the second in which the index was written."""
+    return name == "index" and os.access("HEAD", os.F_OK, dir_fd=parent)
 
 
 def _storable(entry: Entry) -> bool:
@@ -289,14 +332,22 @@ def _expect(name: str, parent: int, saved: Entry | None) -> None:
 
 
 def relative(typed: Iterable[str], folder: str) -> list[str]:
-    """Paths as the user typed them, from `folder`. A relative one is from the current folder if
-    that lies inside, and else from `folder` itself."""
+    """Paths as the user typed them, from `folder`."""
+    return [trees.below(path, folder) or "" for path in absolute(typed, [folder])]
+
+
+def absolute(typed: Iterable[str], tops: Sequence[str]) -> list[str]:
+    """Paths as the user typed them, each inside one of these folders. A relative one is from the
+    current folder if that lies inside one, and else from the first."""
+
+    def is_inside(path: str) -> bool:
+        return any(trees.below(path, top) is not None for top in tops)
+
     here = text.from_os(os.getcwd())
-    base = here if trees.below(here, folder) is not None else folder
+    base = here if is_inside(here) else tops[0]
     found = []
     for name in map(text.from_os, typed):
-        rest = trees.below(posixpath.normpath(posixpath.join(base, name)), folder) if name else None
-        if rest is None:
-            raise FirsthandError(f"{name!r} is not in {folder}", "Name a path inside that folder.")
-        found.append(rest)
+        found.append(posixpath.normpath(posixpath.join(base, name)))
+        if not name or not is_inside(found[-1]):
+            raise FirsthandError(f"{name!r} is not in {tops[0]}", "Name a path inside that folder.")
     return found

@@ -1,31 +1,39 @@
 import click
 
-from firsthand.cli.writing import report
+from firsthand.cli import writing
+from firsthand.inplace.apply import apply
 from firsthand.ledger import Store
-from firsthand.snapshots import History, restore, undo
+from firsthand.snapshots import History, restore
+from firsthand.text import printable
+
+_REFUSAL = (
+    "{} changed in the workspace too, so nothing was applied",
+    "Name the paths to apply, or apply all the others with --keep-mine.",
+)
 
 
 @click.command()
 @click.argument("run")
 @click.argument("paths", nargs=-1)
 @click.option("--keep-mine", is_flag=True, help="Pass over what you changed too; apply the rest.")
-def command(run: str, paths: tuple[str, ...], keep_mine: bool) -> int:
+@writing.dry_run_option
+def command(run: str, paths: tuple[str, ...], keep_mine: bool, dry_run: bool) -> int:
     """Make the changes of a --review run in the workspace.
 
-    PATHS limits it to those files and folders. If you have changed any of the same files since
-    the run began, nothing is applied.
+    Its commits go on top of yours. If you have changed any of the same files since the run began,
+    nothing is applied. PATHS limits it to those files and folders.
 
     \b
       firsthand apply last
       firsthand apply last src/ --keep-mine
     """
     store = Store.default()
-    with store.open(run) as reader:
-        workspace = reader.start.workspace
-        chosen = restore.relative(paths, workspace)
-        history = History(reader)
-        status = report(undo.apply(store, history, chosen, keep_mine), workspace)
-        if None not in history.snapshots:
-            cut = f"the run was interrupted; its changes go up to snapshot {history.latest.step}"
-            click.echo(f"firsthand: {cut}", err=True)
-        return status
+    with store.choose(run) as reader:
+        history, start = History(reader), reader.start
+        named = restore.absolute(paths, [start.workspace])
+        job = apply(store, history, named)
+        click.echo(printable(f"applying run {start.run}, to {start.workspace}"))
+        words = ["apply", start.run, *named, *["--keep-mine"] * keep_mine]
+        return writing.carry_out(
+            store, history, job, words, None if keep_mine else _REFUSAL, dry_run
+        )

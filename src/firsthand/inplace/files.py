@@ -1,0 +1,101 @@
+"""The three-way merge of ordinary files and folders."""
+
+import stat
+from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
+
+from firsthand.inplace import lines
+from firsthand.inplace.plan import Plan
+from firsthand.inplace.timeline import Leg
+from firsthand.snapshots import trees
+from firsthand.snapshots.trees import Entry
+
+Versions = list[Entry | None]  # of one path, from a base to a goal with nobody else's in between
+Merge = Callable[[bytes, bytes, bytes], bytes | None]
+
+
+class _Clash(Exception):
+    pass
+
+
+def versions(legs: Sequence[Leg]) -> dict[str, list[Versions]]:
+    """Of each chosen path. Someone else's change ends one series, and the next begins after it."""
+    found: dict[str, list[Versions]] = {}
+    for leg in legs:
+        for path, was, wanted in leg.differences:
+            if path in leg.chosen:
+                series = found.setdefault(path, [])
+                if not series or not trees.same(series[-1][-1], was):
+                    series.append([was])
+                series[-1].append(wanted)
+    return found
+
+
+def merge(plan: Plan, path: str, series: list[Versions], how: Merge | None = lines.merge) -> None:
+    """Without `how`, a file that changed on both sides is a conflict whatever its lines are."""
+    now = plan.present.at(path)
+    if trees.same(now, series[-1][-1]):
+        return
+    try:
+        for each in series:
+            now = _carry(plan, now, each, how)
+    except _Clash as clash:
+        plan.conflict(path, str(clash))
+        return
+    plan.put(path, now)
+    if not any(trees.same(now, version) for each in series for version in each):
+        plan.merged.add(path)
+
+
+def hold_to_folders(plan: Plan, paths: Collection[str]) -> None:
+    """For `apply`: a folder that the user moved is not made again, nor one kept that is to go."""
+    for path in sorted(paths):
+        if path in plan.wanted and plan.wanted[path] is None:
+            plan.must_go(path)
+        elif path in plan.wanted and not plan.now(path.rpartition("/")[0]):
+            plan.conflict(path, "its folder is gone")
+
+
+def _carry(plan: Plan, now: Entry | None, versions: Versions, how: Merge | None) -> Entry | None:
+    base, goal = versions[0], versions[-1]
+    if trees.same(base, goal):
+        return now
+    if any(trees.same(now, version) for version in versions):  # some steps may be undone already
+        return now if trees.same(now, goal) else goal
+    try:
+        return _three_way(plan, base, now, goal, how)
+    except _Clash:
+        if len(versions) == 2:
+            raise
+    for base, goal in pairwise(versions):
+        now = _three_way(plan, base, now, goal, how)
+    return now
+
+
+def _three_way(
+    plan: Plan, base: Entry | None, now: Entry | None, goal: Entry | None, how: Merge | None
+) -> Entry | None:
+    if trees.same(base, goal) or trees.same(now, goal):
+        return now
+    if trees.same(now, base):
+        return goal
+    if now and now.folder and all(each.folder for each in (base, goal) if each):
+        return now if goal else None  # only its mode is in doubt
+    if not now:
+        raise _Clash("it was deleted since")
+    if not goal:
+        raise _Clash("it is to be deleted, but was changed since")
+    if not base:
+        raise _Clash("another file has its place")
+    if not how or not all(stat.S_ISREG(each.mode) for each in (base, now, goal)):
+        raise _Clash("it was changed since")
+    mode = goal.mode if now.mode == base.mode else now.mode
+    if base.id in (now.id, goal.id) or now.id == goal.id:
+        source = goal if base.id == now.id else now
+        return Entry("", mode, source.size, source.mtime_ns, source.id, source.state)
+    old, mine, new = (plan.present.trees.content(each) for each in (base, now, goal))
+    if old is None or mine is None or new is None or b"\0" in old + mine + new:
+        raise _Clash("it was changed since, and is not text that can be merged")
+    if (merged := how(old, mine, new)) is None:
+        raise _Clash("the same lines were changed since")
+    return plan.file(merged, mode)

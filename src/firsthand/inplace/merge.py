@@ -1,0 +1,68 @@
+"""Sorts the changed paths into repositories, databases and ordinary files, and merges each."""
+
+from collections.abc import Sequence
+
+from firsthand.errors import FirsthandError
+from firsthand.inplace import databases, files, rebuilt
+from firsthand.inplace.git import layout
+from firsthand.inplace.git.repository import Repository
+from firsthand.inplace.plan import Plan
+from firsthand.inplace.state import State, parents
+from firsthand.inplace.timeline import Leg
+from firsthand.snapshots import trees
+
+
+def merge(
+    present: State,
+    legs: Sequence[Leg],
+    paths: Sequence[str],
+    workspace: str,
+    run: str,
+    undoing: bool,
+) -> Plan:
+    """`paths` narrow it to themselves, what they hold, and the folders that lead to them."""
+    plan, versions = Plan(present), files.versions(legs)
+    if not versions and not paths:
+        return plan
+    states = [present, *([legs[0].base, legs[-1].goal] if legs else [])]
+
+    def is_named(path: str) -> bool:
+        return not paths or any(trees.below(path, named) is not None for named in paths)
+
+    if paths:
+        for named in paths:
+            if not any(trees.below(path, named) is not None for path in versions):
+                raise FirsthandError(
+                    f"the run did not change {trees.below(named, workspace) or named}",
+                    f"`firsthand diff {run} --json` lists what it changed.",
+                )
+        leading = {folder for named in paths for folder in parents(named)}
+        whole = {part for each in databases.find(paths, states) for part in databases.parts(each)}
+        versions = {
+            path: series
+            for path, series in versions.items()
+            if is_named(path) or path in whole or (path in leading and series[-1][-1])
+        }
+    mixed = {path: why for leg in legs for path, why in leg.mixed.items()}
+    repositories = layout.Finder(states)
+    inside: dict[str, dict[str, list[files.Versions]]] = {}
+    for path in list(versions):
+        if folder := repositories.holding(path):
+            inside.setdefault(folder, {})[path] = versions.pop(path)
+    for folder, held in sorted(inside.items()):
+        Repository(plan, folder, legs, run, undoing, workspace).merge(held, is_named(folder))
+    for database in databases.find(versions, states):
+        databases.merge(plan, database, legs)
+        for part in databases.parts(database):
+            versions.pop(part, None)
+    for path, series in versions.items():
+        if path in mixed:
+            plan.conflict(path, mixed[path])
+        elif undoing:
+            files.merge(plan, path, series)
+        else:
+            files.merge(plan, path, series, None)
+    if not undoing:
+        files.hold_to_folders(plan, versions)
+    rebuilt.excuse(plan, workspace)
+    return plan
