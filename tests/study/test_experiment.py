@@ -203,6 +203,9 @@ def test_a_budget_stops_it_its_trials_keep_out_of_the_way_and_it_can_be_removed(
     assert user.json("show", "last")[0]["name"] == "parent"
     listed = user.firsthand("list")
     assert "trial-" not in listed.stdout and "4 runs of experiments" in listed.stderr
+    for words in (["e", "--remove"], [user.workspace / "e.yaml"]):
+        elsewhere = user.firsthand("experiment", *words, cwd=user.home, status=1)
+        assert "nothing was done" in elsewhere.stderr
     assert "and 4 runs" in user.firsthand("experiment", "e", "--remove").stdout
     assert [run["name"] for run in user.json("list")] == ["parent"]
     assert user.json("experiment") == []

@@ -107,6 +107,7 @@ def _announce(plan: Plan, asked: design.Experiment) -> None:
         f"experiment {plan.id}: {count(plan.total, 'fork')} ({count(len(plan.arms), 'arm')}, "
         f"{count(plan.repeats, 'repeat')}{origins}), {asked.jobs} at a time"
     )
+    _say(f"they are forks of {', '.join(dict.fromkeys(origin.run for origin in plan.origins))}")
     tokens = f"{terms.tokens:,} tokens" if terms.tokens else "any number of tokens"
     _say(f"each may take {count(terms.max_steps, 'step')}, {terms.timeout} and {tokens}")
     if asked.total_tokens:
