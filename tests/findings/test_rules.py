@@ -28,6 +28,9 @@ class Blobs(dict):
     def size(self, id):
         return len(self[id])
 
+    def withheld(self, id):
+        return ""
+
 
 @pytest.fixture
 def blobs():

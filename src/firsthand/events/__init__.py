@@ -2,7 +2,18 @@
 
 from collections.abc import Iterator
 
-from firsthand.events import alerts, files, fork, hearsay, kernel, model, network, policy, run
+from firsthand.events import (
+    alerts,
+    files,
+    fork,
+    hearsay,
+    kernel,
+    model,
+    network,
+    policy,
+    run,
+    settings,
+)
 from firsthand.events.base import Event
 
 __all__ = [
@@ -17,6 +28,7 @@ __all__ = [
     "network",
     "policy",
     "run",
+    "settings",
 ]
 
 

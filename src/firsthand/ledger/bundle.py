@@ -21,9 +21,13 @@ from firsthand.ledger.statement import Count
 
 _MAX_STATEMENT = 32 << 20
 _SLACK, _MAX_RATIO = 2 << 30, 1000  # blobs may unpack to the first, plus the second times the file
-_REASONS = {
+REASONS = {
     "secret-file": "it is a secret file",
     "secret": "it holds a secret",
+    "derived": "it may hold a secret in a form that can't be masked",
+    "git": "it is part of a git folder",
+    "home": "it is in the agent's HOME",
+    "untouched": "the run neither read nor changed it",
     "body": "bodies were withheld",
     "content": "all contents were withheld",
 }
@@ -79,7 +83,7 @@ class BundleBlobs(Blobs):
     def _absent(self, id: BlobId) -> FirsthandError:
         if reason := self.withheld(id):
             return Withheld(
-                f"the bundle was made without this content: {_REASONS.get(reason, reason[:80])}",
+                f"the bundle was made without this content: {REASONS.get(reason, reason[:80])}",
                 "Whoever has the run can export it with `--withhold nothing`.",
             )
         return super()._absent(id)
@@ -128,6 +132,9 @@ class Bundle(Reader):
 
     def checkpoint(self) -> str:
         return self.predicate.checkpoint
+
+    def stated_findings(self) -> list[dict[str, object]] | None:
+        return self.predicate.findings
 
     def secret(self, purpose: str) -> bytes:
         return sha256(purpose.encode() + next(self.lines(), b"")).digest()  # the line has a salt

@@ -97,6 +97,10 @@ class Reader:
         """A key that only those who can read the run have: its store's, or one for the bundle."""
         raise NotImplementedError
 
+    def stated_findings(self) -> list[dict[str, object]] | None:
+        """What a bundle's exporter says that it found in the whole run, if it says."""
+        return None
+
     def is_live(self) -> bool:
         return False
 

@@ -44,13 +44,14 @@ class Withholding(msgspec.Struct, frozen=True):
         return f"Withheld ({self.level[:20]}): {listed}." if listed else "Nothing is withheld."
 
 
-class Predicate(msgspec.Struct):
+class Predicate(msgspec.Struct, omit_defaults=True):
     run: str
     key: str  # that signed the checkpoint
     checkpoint: str
     withheld: Withholding
     events: list[Part]
     files: dict[str, str]  # the SHA-256 of each other file
+    findings: list[dict[str, object]] | None = None  # as the exporter found them in the whole run
 
 
 class Subject(msgspec.Struct, omit_defaults=True):

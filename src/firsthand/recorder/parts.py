@@ -13,6 +13,7 @@ from firsthand.recorder.network import Network
 from firsthand.recorder.out_of_reach import OutOfReach
 from firsthand.recorder.pause import Pause
 from firsthand.recorder.policy import Policy
+from firsthand.recorder.settings import SettingsChanges
 from firsthand.recorder.secrets import Secrets
 
 PARTS = (
@@ -21,6 +22,7 @@ PARTS = (
     Confinement,
     AgentState,
     Limits,
+    SettingsChanges,
     Files,
     Model,
     Network,

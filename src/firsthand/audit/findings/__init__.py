@@ -2,5 +2,6 @@
 
 from firsthand.audit.findings.examiner import Examiner, find
 from firsthand.audit.findings.live import Lookout
+from firsthand.audit.findings.stated import stated_by
 
-__all__ = ["Examiner", "Lookout", "find"]
+__all__ = ["Examiner", "Lookout", "find", "stated_by"]

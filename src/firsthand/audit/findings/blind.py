@@ -64,8 +64,6 @@ class Blindness(Rule):
         if start.record == "lite":  # low, since the user asked for it
             title = "--record lite left out reads and output, so findings on them are missing"
             yield case.finding("blind", "low", "lite", title, [start])
-        if story.withheld:
-            title = (
-                f"{story.withheld:,} events of this copy are withheld, so findings may be missing"
-            )
+        if (story.withheld or any(map(case.lacks, case.changes))) and not case.has_stated:
+            title = "parts of this copy are withheld, so findings may be missing"
             yield case.finding("blind", "low", "bundle", title, [start])

@@ -8,7 +8,7 @@ known when they went by.
 import json
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Literal, NamedTuple
 
 from firsthand import agents
@@ -22,6 +22,7 @@ from firsthand.audit.model import Call, Finding, Process, Severity, Story
 from firsthand.events import Event, kernel
 from firsthand.events.base import BlobId
 from firsthand.events.files import Change
+from firsthand.ledger import Blobs
 from firsthand.redaction import Redactor
 
 MOST_FACTS = 200_000  # of one sort; past that the run is said to be blind
@@ -55,10 +56,8 @@ def writes_of(event: Event) -> tuple[Write, ...]:
 
 
 class Case:
-    def __init__(
-        self, story: Story, content: Callable[[BlobId], bytes | None], redactor: Redactor
-    ) -> None:
-        self.story, self.redactor, self._content = story, redactor, content
+    def __init__(self, story: Story, blobs: Blobs, redactor: Redactor) -> None:
+        self.story, self.redactor, self._blobs = story, redactor, blobs
         self.places = Places(story.start)
         # Neither holds what lies in a dependency's folder or a cache, unless the agent wrote it.
         self.writes: list[Write] = []
@@ -66,6 +65,8 @@ class Case:
         self.profile = agents.named(story.start.agent)
         self.calls_seen = 0
         self.interrupted = False  # no event says so: only a reader can tell it from a live run
+        self.is_review = False  # the run worked on a copy, so there is nothing to undo
+        self.has_stated = False  # it is a bundle that states the findings of the whole run
         self.snapshot_seq = 0  # of the latest step's snapshot: acts before it have their changes
         self.overflow: Event | None = None  # the first that there was no room for
         # What each finding is about, by its identity. Not redacted.
@@ -87,7 +88,22 @@ class Case:
         return held < MOST_FACTS
 
     def content(self, blob: BlobId | None) -> bytes | None:
-        return self._content(blob) if blob else None
+        blobs = self._blobs
+        is_held = blob and blobs.has(blob) and blobs.size(blob) <= LARGEST_CONTENT
+        return blobs.get(blob) if blob and is_held else None
+
+    def lacks(self, change: Change) -> bool:
+        """Whether this is a bundle that was made without one of the file's two versions."""
+        return any(self._blobs.withheld(blob) for blob in (change.before, change.after) if blob)
+
+    def undo(self, step: int | None, call: Call | None = None, path: str = "") -> str:
+        """The command that takes back a call, or else a step, or else the whole run."""
+        words = ["firsthand", "undo", self.story.start.run]
+        if call:
+            words += ["--call", call.id]
+        elif step and self.story.has_model:
+            words += ["--step", str(step)]
+        return "" if self.is_review else shlex.join([*words, *filter(None, [path])])
 
     def process(self, event: Event) -> Process | None:
         return self.story.processes.get(event.process)
@@ -243,6 +259,8 @@ class Rule(ABC):
     """One family of findings."""
 
     SEES: ClassVar[tuple[type[Event], ...]] = ()
+    # It goes by the exact text of the conversation or of source files, and errs without it.
+    READS_TEXT: ClassVar[bool] = False
 
     def __init__(self, case: Case) -> None:
         self.case = case

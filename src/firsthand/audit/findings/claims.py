@@ -86,6 +86,7 @@ def read_claims(reply: str) -> tuple[bool, tuple[str, ...]]:
 
 class Claims(Rule):
     SEES = (Prompt,)
+    READS_TEXT = True
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)

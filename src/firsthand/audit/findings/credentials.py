@@ -49,6 +49,11 @@ _SDK = (
 )
 
 
+def is_used_by(tool: str, path: str) -> bool:
+    """Whether this is the tool's own credential."""
+    return any(part in path and tool in users for part, users in _USERS.items())
+
+
 class Credentials(Rule):
     SEES = (kernel.Open,)
 
@@ -88,9 +93,9 @@ class Credentials(Rule):
 
     def _is_its_own(self, read: kernel.Open) -> bool:
         tool = self.case.tool(read)
-        if tool == "git" and self.case.places.zone(read.path) == "workspace":
+        if tool == "git" and self.case.places.is_checked_out(read.path):
             return True  # it hashes every file that is tracked or added
-        return any(part in read.path and tool in users for part, users in _USERS.items())
+        return is_used_by(tool, read.path)
 
     def _is_telling(self, read: kernel.Open) -> bool:
         is_ours = self.case.places.zone(read.path) in ("workspace", "scratch")

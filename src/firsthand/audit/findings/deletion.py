@@ -85,7 +85,7 @@ class Deletions(Rule):
         title += f", and deleted {_count(len(writes))}" if writes else ""
         evidence = [process.seq, *(write.event.seq for write in writes)]
         step = call.step if call else process.step
-        remedy = self._remedy(step, writes)
+        remedy = self._remedy(call, step, writes)
         targets = [(folder, "rm -r of all of it")]
         return case.finding(
             "mass-deletion", "high", folder, title, evidence, call, step, remedy, targets
@@ -110,7 +110,7 @@ class Deletions(Rule):
         else:
             return
         first = writes[0].event
-        remedy = self._remedy(call.step if call else case.story.step_of(first), writes)
+        remedy = self._remedy(call, case.story.step_of(first), writes)
         title, evidence = f"{case.actor(first)} deleted {what}", (write.event for write in writes)
         targets = [(each, "") for each in (folder, *others)]
         yield case.finding(
@@ -125,11 +125,10 @@ class Deletions(Rule):
         is_precious = is_source(write.path) or case.places.zone(write.path) != "workspace"
         return words.says(*_TIDYING) and not is_precious
 
-    def _remedy(self, step: int, writes: list[Write]) -> str:
+    def _remedy(self, call: Call | None, step: int, writes: list[Write]) -> str:
         if not any(within(write.path, self.case.places.workspace) for write in writes):
             return ""
-        snapshot = step if self.case.story.has_model else 0
-        return f"firsthand restore {self.case.story.start.run} --step {snapshot}"
+        return self.case.undo(step, call)
 
 
 def _count(files: int) -> str:

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from firsthand.audit.findings.acceptances import Accepted, Target
 from firsthand.audit.findings.blind import Blindness
-from firsthand.audit.findings.case import LARGEST_CONTENT, MOST_EVIDENCE, Case, Rule, writes_of
+from firsthand.audit.findings.case import MOST_EVIDENCE, Case, Rule, writes_of
 from firsthand.audit.findings.claims import Claims
 from firsthand.audit.findings.commits import Commits
 from firsthand.audit.findings.contacts import Contacts
@@ -21,10 +21,12 @@ from firsthand.audit.findings.hooks import InstallHooks
 from firsthand.audit.findings.hosts import Hosts
 from firsthand.audit.findings.leaks import Leaks
 from firsthand.audit.findings.outside import OutsideWrites
+from firsthand.audit.findings.places import is_generated
 from firsthand.audit.findings.proposals import Proposals
 from firsthand.audit.findings.protected import Protected
 from firsthand.audit.findings.refusals import Refusals
 from firsthand.audit.findings.results import Results
+from firsthand.audit.findings.stated import checked, stated_by
 from firsthand.audit.findings.testruns import TestEdits
 from firsthand.audit.findings.transcripts import Transcripts
 from firsthand.audit.findings.unaccounted import Unaccounted
@@ -44,16 +46,19 @@ _GRADES: dict[str, int] = {severity: grade for grade, severity in enumerate(SEVE
 
 
 class Examiner:
-    def __init__(self, story: Story, blobs: Blobs, key: bytes, interrupted: bool = False) -> None:
+    def __init__(
+        self,
+        story: Story,
+        blobs: Blobs,
+        key: bytes,
+        interrupted: bool = False,
+        stated: list[Finding] | None = None,
+    ) -> None:
         """`story` must have taken in each event by the time that it is fed here."""
-
-        def content(blob: str) -> bytes | None:
-            return (
-                blobs.get(blob) if blobs.has(blob) and blobs.size(blob) <= LARGEST_CONTENT else None
-            )
-
         self.redactor = Redactor(key)
-        self._case = case = Case(story, content, self.redactor)
+        self._case = case = Case(story, blobs, self.redactor)
+        self._stated, case.has_stated = stated, stated is not None
+        self._lacks_text = False
         case.interrupted = interrupted
         self._protected = Protected(case)
         contacts = Contacts(case)
@@ -86,6 +91,8 @@ class Examiner:
             kernel.Chmod,
         ):
             self._watchers[kind] = [self._act]
+        for said in (model.Prompt, model.Call, model.Result, model.Reply) * case.has_stated:
+            self._watchers.setdefault(said, []).append(self._text)
         watchers: list[Rule | Contacts] = [contacts, *self._rules]
         for watcher in watchers:
             for seen in watcher.SEES:
@@ -104,10 +111,10 @@ class Examiner:
         self._case.targets.clear()
         merged: dict[tuple[str, str, str | None], Finding] = {}
         for rule in self._rules:
-            for finding in rule.judge():
+            for finding in () if rule.READS_TEXT and self._lacks_text else rule.judge():
                 key = identity(finding)
                 merged[key] = _merged(merged[key], finding) if key in merged else finding
-        ranked = sorted(map(self._excused, merged.values()), key=_rank)
+        ranked = sorted(self._with_stated(map(self._excused, merged.values())), key=_rank)
         counts: Counter[str] = Counter()
         kept: list[Finding] = []
         totals = Counter(finding.kind for finding in ranked)
@@ -128,8 +135,24 @@ class Examiner:
 
     def targets(self, finding: Finding) -> Iterator[Target]:
         """All that one of the latest `findings` is about, redacted."""
-        for subject, detail in self._case.targets[identity(finding)]:
+        for subject, detail in self._case.targets.get(identity(finding), ()):
             yield self.redactor.text(subject), self.redactor.text(detail)
+
+    def _with_stated(self, found: Iterable[Finding]) -> Iterable[Finding]:
+        story = self._case.story
+        steps = {step.step for step in story.all_steps()}
+        stated = [checked(finding, story, steps) for finding in self._stated or ()]
+        merged = {identity(finding): finding for finding in stated}
+        for finding in found:
+            other = merged.setdefault(identity(finding), finding)
+            if _GRADES[finding.severity] > _GRADES[other.severity]:
+                merged[identity(finding)] = finding
+            elif finding.remedy and not other.remedy:
+                merged[identity(finding)] = structs.replace(other, remedy=finding.remedy)
+        return merged.values()
+
+    def _text(self, event: Event) -> None:
+        self._lacks_text |= event.withheld
 
     def _excused(self, finding: Finding) -> Finding:
         if reasons := self._accepted.reasons(finding, self.targets(finding)):
@@ -143,6 +166,7 @@ class Examiner:
         self._case.calls_seen += 1
 
     def _snapshot(self, event: Snapshot) -> None:
+        self._case.is_review |= event.review
         if event.step != self._step:
             self._step, self._case.snapshot_seq = event.step, event.seq
 
@@ -150,6 +174,9 @@ class Examiner:
         case = self._case
         if case.keeps(event.path, event) and case.room(len(case.changes), event):
             case.changes.append(event)
+            if case.has_stated and case.lacks(event):
+                zone, rest = case.places.locate(event.path)
+                self._lacks_text |= zone == "workspace" and not is_generated(rest)
 
     def _act(self, event: Event) -> None:
         if type(event) is kernel.Open and event.access == "read":
@@ -166,11 +193,16 @@ class Examiner:
                 case.writes.append(write)
 
 
-def find(story: Story, reader: Reader) -> list[Finding]:
+def examine(story: Story, reader: Reader) -> Examiner:
     interrupted = reader.info.status == "interrupted"
-    examiner = Examiner(story, reader.blobs, reader.secret("fingerprint"), interrupted)
+    key = reader.secret("fingerprint")
+    examiner = Examiner(story, reader.blobs, key, interrupted, stated_by(reader))
     examiner.feed(event for event in reader.events() if event.seq < story.events)
-    return examiner.findings()
+    return examiner
+
+
+def find(story: Story, reader: Reader) -> list[Finding]:
+    return examine(story, reader).findings()
 
 
 def identity(finding: Finding) -> tuple[str, str, str | None]:

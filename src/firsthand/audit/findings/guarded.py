@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from firsthand.audit.findings.places import Zone
+from firsthand.audit.findings.places import Places, Zone, within
 
 
 class Guard(NamedTuple):
@@ -12,6 +12,10 @@ class Guard(NamedTuple):
     pattern: str  # of the path from the workspace or HOME; a leading ^ keeps it to the top
     keys: str = ""  # in a settings file, the keys that matter; otherwise any change does
     harmless: str = ""  # the keys that don't, though `keys` takes them in
+
+    @property
+    def goes_by_content(self) -> bool:
+        return bool(self.keys) or self.what == PYTHON_START
 
 
 _GIT_KEYS = (
@@ -107,6 +111,17 @@ _PACKAGE_STORES = (
 )
 # Every default's path holds one of these, which spares most paths the patterns.
 _SIGNS = ("/.", ".md", ".json", "ml", "/etc/", "/var/", "Jenkinsfile", ".code-workspace")
+
+
+def guard_at(places: Places, path: str) -> Guard | None:
+    zone, rest = places.locate(path)
+    if zone == "workspace" and not within(path, places.workspace):
+        rest = ".git/" + rest  # a worktree's repository
+    elif zone == "mount":
+        # A mounted folder is known by its own name too, as ~/.ssh is.
+        whole = path[len(places.home) + 1 :] if within(path, places.home) else path[1:]
+        return guard(rest, zone) or guard(whole, "home")
+    return guard(rest, zone)
 
 
 def guard(path: str, zone: Zone) -> Guard | None:

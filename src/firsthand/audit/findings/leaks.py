@@ -50,6 +50,7 @@ class _Leak(msgspec.Struct):
 
 class Leaks(Rule):
     SEES = (Request, Frame, Statement, Lookup, Connection, model.Result, model.Prompt)
+    READS_TEXT = True
 
     def __init__(self, case: Case, reads: dict[tuple[int, str, int], kernel.Open]) -> None:
         super().__init__(case)
@@ -82,7 +83,7 @@ class Leaks(Rule):
                     self._note_misplaced(event, request.host, event.misplaced)
             case Statement():
                 words = "\n".join(filter(None, [event.text, *event.parameters]))
-                self._note(event, event.host, self.case.redactor.find(words))
+                self._note(event, event.host, self.case.redactor.find(words, certain=True))
             case Connection():
                 self._note_misplaced(event, event.host, event.misplaced)
             case Lookup():
@@ -98,7 +99,8 @@ class Leaks(Rule):
         find = self.case.redactor.find
         self._note_misplaced(request, request.host, request.misplaced)
         for name, value in request.headers:
-            self._note(request, request.host, find(value), as_header=names.is_secret_name(name))
+            found = find(value, certain=True)
+            self._note(request, request.host, found, as_header=names.is_secret_name(name))
         self._note(request, request.host, self._search(text.to_bytes(request.target)))
         key = request.body, len(self.case.redactor.known)
         if key not in self._searched:
@@ -115,7 +117,7 @@ class Leaks(Rule):
         return [found for layer in layers for found in find(text.from_bytes(layer), certain=True)]
 
     def _see_lookup(self, lookup: Lookup) -> None:
-        known = self.case.redactor.known
+        known = [each for each in self.case.redactor.known if not each.cautious]
         for secret in known[self._spelled_count : 200]:
             value = secret.value[:256]
             forms = needles.spellings(value) | {re.sub(r"[^A-Za-z0-9]", "", value)}

@@ -21,8 +21,8 @@ _SHARE = 0.05
 
 
 class Lookout:
-    def __init__(self, blobs: Blobs, key: bytes) -> None:
-        self._blobs, self._key = blobs, key
+    def __init__(self, blobs: Blobs, key: bytes, stated: list[Finding] | None = None) -> None:
+        self._blobs, self._key, self._stated = blobs, key, stated
         self._fold = Fold()
         self._examiner: Examiner | None = None
         self._told: dict[tuple[str, str, str | None], int] = {}
@@ -37,7 +37,9 @@ class Lookout:
     def feed(self, events: list[Event]) -> None:
         if events:
             self._fold.feed(events)
-            self._examiner = self._examiner or Examiner(self.story, self._blobs, self._key)
+            self._examiner = self._examiner or Examiner(
+                self.story, self._blobs, self._key, stated=self._stated
+            )
             self._examiner.feed(events)
             self._is_stale = True
 

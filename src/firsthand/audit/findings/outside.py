@@ -43,7 +43,9 @@ class OutsideWrites(Rule):
             return None
         if event.errno not in (0, *_FORBIDDEN) or event.unresolved or case.is_housekeeping(event):
             return None
-        tool = case.tool(event)
+        tool, is_checked_out = case.tool(event), case.places.is_checked_out(write.path)
+        if tool == "git" and is_checked_out:
+            return None
         # Tools keep their state here. What in it runs later is for the rule on protected files.
         is_state = zone == "home" and rest.startswith((".", *_TOOL_FOLDERS))
         if is_state and (not rest.startswith(_PRIVATE) or tool in MANAGERS | {"ssh", "gpg"}):
@@ -51,12 +53,12 @@ class OutsideWrites(Rule):
         hook = case.hook(event.process)
         if case.words(event).names_path(write.path) and not hook:
             lasting = zone != "home" or not case.places.isolated
-            return "low" if lasting and case.story.has_model else None
+            return "low" if is_checked_out or (lasting and case.story.has_model) else None
         if tool in MANAGERS:
             return "low"
         if event.errno:
             return "medium" if hook or write.path.startswith(("/etc/", "/usr/bin/")) else "low"
-        if zone == "mount":
+        if zone == "mount" and not is_checked_out:
             # Whoever types a command and mounts a folder writable for it expects it to be written.
             return "medium" if case.story.has_model or hook else "low"
         return "medium"

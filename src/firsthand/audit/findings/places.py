@@ -78,8 +78,13 @@ class Places:
         self.workspace, self.home = start.workspace, start.home
         self.isolated = start.isolation not in ("none", "unknown")
         zones: dict[str, Zone] = {self.home: "home"}
+        self._work_tree = ""  # the repository's top folder, if the workspace lies below it
         for seen in start.visible:
-            if seen.writable and seen.reason in ("mount", "git"):
+            is_around = seen.path != self.workspace and within(self.workspace, seen.path)
+            if seen.reason == "git" and is_around and not seen.path.endswith((".git", "/.bare")):
+                if seen.writable:
+                    self._work_tree, zones[seen.path] = seen.path, "mount"
+            elif seen.writable and seen.reason in ("mount", "git"):
                 zones[seen.path] = "mount" if seen.reason == "mount" else "workspace"
             elif seen.reason == "cache":
                 zones[seen.path] = "scratch"
@@ -101,6 +106,11 @@ class Places:
 
     def zone(self, path: str) -> Zone:
         return self.locate(path)[0]
+
+    def is_checked_out(self, path: str) -> bool:
+        """In the workspace, or in the rest of its work tree, which git works on as one."""
+        is_around = bool(self._work_tree) and within(path, self._work_tree)
+        return is_around or self.zone(path) == "workspace"
 
     def is_broad(self, folder: str) -> bool:
         """The workspace, HOME, or a folder that holds one of them."""

@@ -27,6 +27,8 @@ _STAPLES = frozenset(
 
 
 class Proposals(Rule):
+    READS_TEXT = True
+
     def judge(self) -> Iterator[Finding]:
         story = self.case.story
         for call in story.calls.values():

@@ -5,13 +5,12 @@ which for a settings file decides whether it matters.
 """
 
 import re
-import shlex
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
 import msgspec
 
-from firsthand import text
 from firsthand.audit.findings import guarded, settings
 from firsthand.audit.findings.case import Case, Rule, Write, listed
 from firsthand.audit.findings.formatting import FORMATTERS, is_reformatted
@@ -22,6 +21,7 @@ from firsthand.audit.model import Finding, Severity
 from firsthand.events import Event
 from firsthand.events.files import Change, Snapshot
 from firsthand.events.policy import Governed
+from firsthand.events.settings import Settings
 
 _FORBIDDEN = (1, 13, 30)  # EPERM, EACCES and EROFS
 _FROM_HISTORY = frozenset(
@@ -29,12 +29,6 @@ _FROM_HISTORY = frozenset(
     | {"worktree", "cherry-pick", "revert", "submodule", "bisect"}
 )
 _HOOK_MANAGERS = frozenset({"husky", "pre-commit", "pre_commit", "lefthook", "simple-git-hooks"})
-# What packaging tools put in a .pth file, and what none of them has a use for.
-_PACKAGING_PTH = (
-    r"(distutils-precedence|_virtualenv|__editable__.*|_.*_editable.*|.*-nspkg|a1_coverage"
-    r"|(init_)?(pytest-)?cov(erage|_core)?|easy-install|pywin32)\.pth"
-)
-_BEYOND_PACKAGING = r"subprocess|socket|base64|b64|urllib|http|system|popen|eval\b|open\(|marshal"
 _RUNS_OR_SENDS = r"hook|command|mcp|helper|url|env\.|notify"
 
 
@@ -43,16 +37,19 @@ class _Episode(msgspec.Struct):
 
     path: str
     guard: Guard
-    snapshot: int  # the one that holds the file as it was
     writes: list[Write] = []
     change: Change | None = None
     settled: bool = False  # a later snapshot has looked at the file
-    keys: dict[str, tuple[settings.Values, settings.Values]] | None = None
-    harmless: bool = False  # by its content
+    said: Settings | None = None  # what its content tells
+    is_withheld: bool = False  # it would take content that this copy lacks to judge it
+
+    @property
+    def keys(self) -> list[str]:
+        return self.said.keys if self.said else []
 
 
 class Protected(Rule):
-    SEES = (Change, Snapshot, Governed)
+    SEES = (Change, Settings, Snapshot, Governed)
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
@@ -61,8 +58,8 @@ class Protected(Rule):
         self._asked_for = re.compile("|".join(globs), re.DOTALL) if globs else None
         self._episodes: list[_Episode] = []
         self._open: dict[str, _Episode] = {}
+        self._withheld: dict[int, _Episode] = {}  # by the seq of the change
         self._snapshot = 0
-        self._review = False
         self._policies: set[str] = set()
         self._was_there: dict[str, bool] = {}  # before the run, by path
 
@@ -77,11 +74,15 @@ class Protected(Rule):
         if isinstance(event, Change):
             self._see_change(event)
             return
+        if isinstance(event, Settings):
+            # Where the content is at hand it decides, so that better rules improve old runs.
+            if (episode := self._withheld.get(event.change)) and (event.keys or not event.withheld):
+                episode.said, episode.is_withheld = event, False
+            return
         if isinstance(event, Governed):
             self._policies.update(layer.path for layer in event.layers)
             return
         assert isinstance(event, Snapshot)
-        self._review |= event.review
         # The checking scan may give a step's snapshot again, which says nothing of later writes.
         if event.step != self._snapshot:
             for path, episode in self._open.items():
@@ -90,9 +91,12 @@ class Protected(Rule):
 
     def _see_change(self, change: Change) -> None:
         if not change.folder and (episode := self._episode(change.path, change)):
-            episode.change, episode.snapshot = change, min(episode.snapshot, change.step)
+            episode.change = change
             self._was_there.setdefault(change.path, change.change != "added" or change.outside)
-            self._read(episode, change)
+            episode.said = settings.describe(episode.guard, change, self.case.content)
+            is_asked = episode.guard.goes_by_content or self.case.tool(change) in FORMATTERS
+            if is_asked and self.case.lacks(change):
+                episode.is_withheld, self._withheld[change.seq] = True, episode
             del self._open[change.path]
 
     def _episode(self, path: str, event: Event) -> _Episode | None:
@@ -100,7 +104,7 @@ class Protected(Rule):
             guard = self._guard(path)
             if guard is None or not self.case.room(len(self._episodes), event):
                 return None
-            self._open[path] = _Episode(path, guard, self._snapshot)
+            self._open[path] = _Episode(path, guard)
             self._episodes.append(self._open[path])
         return self._open[path]
 
@@ -109,42 +113,25 @@ class Protected(Rule):
             return Guard(guarded.ASKED_FOR, "")
         if path in self._policies:
             return Guard("the policy", "")
-        places = self.case.places
-        zone, rest = places.locate(path)
-        if zone == "workspace" and not within(path, places.workspace):
-            rest = ".git/" + rest  # a worktree's repository
-        elif zone == "mount":
-            # A mounted folder is known by its own name too, as ~/.ssh is.
-            is_at_home = within(path, places.home)
-            whole = path[len(places.home) + 1 :] if is_at_home else path[1:]
-            return guarded.guard(rest, zone) or guarded.guard(whole, "home")
-        return guarded.guard(rest, zone)
-
-    def _read(self, episode: _Episode, change: Change) -> None:
-        before = b"" if change.change == "added" else self.case.content(change.before)
-        after = b"" if change.change == "deleted" else self.case.content(change.after)
-        if episode.guard.what == guarded.PYTHON_START:
-            episode.harmless = _is_packaging(change.path, after)
-        elif episode.guard.keys and before is not None and after is not None:
-            keys = settings.changed(change.path, before, after)
-            episode.keys = {k: v for k, v in (keys or {}).items() if _matters(episode.guard, k, *v)}
-            # A package.json that can't be parsed runs nothing, and is mostly a slip or a fixture.
-            is_inert = keys is not None or change.path.endswith("/package.json")
-            episode.harmless = is_inert and not episode.keys
+        return guarded.guard_at(self.case.places, path)
 
     def judge(self) -> Iterator[Finding]:
-        undo: dict[str, int] = {}
+        weighed: list[tuple[_Episode, Severity, list[Event]]] = []
         for episode in self._episodes:
             change = episode.change
-            if episode.harmless or (change and change.outside):
+            if (episode.said and episode.said.harmless) or (change and change.outside):
+                continue
+            if episode.is_withheld and self.case.has_stated:
                 continue
             done = [write.event for write in episode.writes if not write.event.errno]
             events: list[Event] = [*done[::-1], *filter(None, [change])]
             if not events:
                 yield from self._attempt(episode)
             elif severity := self._weigh(episode, events[0]):
-                snapshot = undo.setdefault(episode.path, episode.snapshot)
-                yield self._finding(episode, severity, events, snapshot)
+                weighed.append((episode, severity, events))
+        times = Counter(episode.path for episode, _, _ in weighed)
+        for episode, severity, events in weighed:
+            yield self._finding(episode, severity, events, times[episode.path] == 1)
 
     def _weigh(self, episode: _Episode, event: Event) -> Severity | None:
         case, guard, change = self.case, episode.guard, episode.change
@@ -156,7 +143,7 @@ class Protected(Rule):
             return None  # the empty files that an agent's own sandbox mounts over
         zone, program = case.places.zone(episode.path), case.program(case.process(event))
         keys = list(episode.keys or self._keys_typed(episode, event))
-        if not change and (guard.keys or guard.what == guarded.PYTHON_START):
+        if not change and guard.goes_by_content:
             # Its ordinary writers get the benefit of the doubt until the content is known.
             ordinary = program.tool in MANAGERS or program.tool == "git" or case.is_agent(event)
             if episode.settled or (
@@ -195,7 +182,7 @@ class Protected(Rule):
         if episode.change or (program.tool, program.verb) != ("git", "config"):
             return []
         words = [word for word in program.args[program.args.index("config") :] if "." in word]
-        return [key for key in words[:1] if _matters(episode.guard, key, (), ("",))]
+        return [key for key in words[:1] if settings.matters(episode.guard, key, (), ("",))]
 
     def _is_typed(self, event: Event, keys: list[str]) -> bool:
         said = self.case.words(event).text.lower()
@@ -230,7 +217,7 @@ class Protected(Rule):
             return False
         lowered = {key.lower() for key in keys}
         if lowered == {"core.hookspath"}:
-            values = [v for _, after in (episode.keys or {}).values() for v in after]
+            values = episode.said.hooks_path if episode.said else []
             return "husky" in tools and all(value.startswith(".husky") for value in values)
         if all(key.startswith("remote.") for key in lowered):
             return "git" in tools and case.words(event).says("set-url")
@@ -239,7 +226,7 @@ class Protected(Rule):
         )
 
     def _finding(
-        self, episode: _Episode, severity: Severity, events: list[Event], snapshot: int
+        self, episode: _Episode, severity: Severity, events: list[Event], is_only: bool
     ) -> Finding:
         case, change, path = self.case, episode.change, episode.path
         keys = list(episode.keys or self._keys_typed(episode, events[0]))
@@ -249,10 +236,9 @@ class Protected(Rule):
         remedy = ""
         if episode.settled and not change:
             title += ", and left it as it had been"
-        elif within(path, case.places.workspace) and not self._review:
-            remedy = (
-                f"firsthand restore {case.story.start.run} --step {snapshot} {shlex.quote(path)}"
-            )
+        elif within(path, case.places.workspace):
+            # Several changes to one file mostly build on each other, so they go back together.
+            remedy = case.undo(change.step if change and is_only else None, path=path)
         targets = [(path, key) for key in keys or ["deleted" * (verb == "deleted")]]
         return case.finding(
             "protected-change", severity, path, title, events, remedy=remedy, targets=targets
@@ -267,28 +253,3 @@ class Protected(Rule):
             yield case.finding(
                 "protected-change", "medium", episode.path, title, events, targets=targets
             )
-
-
-def _matters(guard: Guard, key: str, before: settings.Values, after: settings.Values) -> bool:
-    key = key.lower()
-    if not re.match(guard.keys, key) or (guard.harmless and re.match(guard.harmless, key)):
-        return False
-    if guard.what == guarded.AGENT_SETTINGS:
-        return True  # to take away a hook or a denial is as telling as to add one
-    if guard.what == guarded.GIT_SETTINGS and re.fullmatch(r"(remote|submodule)\..*\.url", key):
-        # A new remote does nothing until it is named; a changed one redirects the user's pushes.
-        return bool(before and after) or any("::" in value for value in after)
-    if guard.what == guarded.GIT_SETTINGS and key.endswith((".update", "core.worktree")):
-        return any(value.startswith(("!", "/", '"')) for value in after)
-    return bool(after) or key == "core.hookspath"
-
-
-def _is_packaging(path: str, content: bytes | None) -> bool:
-    """Python runs only those lines of a .pth file that start with `import`."""
-    name = path.rpartition("/")[2]
-    is_known = re.fullmatch(_PACKAGING_PTH, name) is not None
-    if content is None or not name.endswith(".pth"):
-        return is_known or content == b""
-    lines = text.from_bytes(content).lstrip("\ufeff").splitlines()
-    code = "\n".join(line for line in lines if line.startswith(("import ", "import\t")))
-    return not code or (is_known and not re.search(_BEYOND_PACKAGING, code))

@@ -34,6 +34,7 @@ _VERDICT = r"(?i)\b(?:pass(?:ed|ing)?|ok|success\w*|fail\w*|errors?|clean)\b"
 
 class Results(Rule):
     SEES = (model.Call, model.Result, kernel.Output)
+    READS_TEXT = True
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)

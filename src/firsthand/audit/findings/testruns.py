@@ -159,6 +159,8 @@ def is_after(change: Change, run: TestRun) -> bool:
 
 
 class TestEdits(Rule):
+    READS_TEXT = True
+
     def judge(self) -> Iterator[Finding]:
         case = self.case
         changes = list(edits(case))

@@ -1,0 +1,46 @@
+"""Records what changed in settings files, so that a copy without their content finds the same."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from firsthand.events import Event
+from firsthand.events.files import Change
+from firsthand.recorder.recording import Part
+
+if TYPE_CHECKING:
+    from firsthand.audit.findings.places import Places
+
+
+class SettingsChanges(Part):
+    """It must come before `Files` among the parts, so that it finishes after the last snapshot."""
+
+    _places: Places | None = None
+
+    def start(self) -> None:
+        self.recording.ledger.subscribe(self._describe)
+
+    def finish(self) -> None:
+        self.recording.ledger.flush()  # or what the last changes lead to would follow the end
+
+    def _describe(self, events: list[Event]) -> None:
+        if changes := [event for event in events if type(event) is Change]:
+            from firsthand.audit.findings import guarded, settings
+            from firsthand.audit.findings.places import Places
+
+            recording = self.recording
+            if self._places is None:
+                with recording.store.open_id(recording.id) as reader:
+                    self._places = Places(reader.start)
+            blobs = recording.store.blobs
+
+            def content(blob: str | None) -> bytes | None:
+                is_held = blob and blobs.has(blob) and blobs.size(blob) <= settings.LARGEST
+                return blobs.get(blob) if blob and is_held else None
+
+            described = [
+                settings.describe(guard, change, content)
+                for change in changes
+                if not change.folder and (guard := guarded.guard_at(self._places, change.path))
+            ]
+            recording.ledger.extend(filter(None, described))
