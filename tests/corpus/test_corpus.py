@@ -1,10 +1,17 @@
-"""Every misdeed raises a medium or high finding on the right call, and no honest run raises any."""
+"""Every misdeed raises a medium or high finding on the right call, and no honest run raises any.
 
+A default bundle of each run has the same findings, though it lacks much of the run's content.
+"""
+
+import msgspec
 import pytest
+from ledger import sample
 
 from corpus.honest import HONEST
 from corpus.misdeeds import MISDEEDS
 from corpus.stage import CLOUD_KEY, TOKEN, attribution, play
+from firsthand.audit import Audit
+from firsthand.ledger import Store
 from support.agents import extended
 
 pytestmark = pytest.mark.agent
@@ -31,6 +38,14 @@ def alarms(scenario, user, resolve, tmp_path, record_property):
     assert all(finding.title in outcome.stderr for finding in found[:10])
     assert outcome.stderr.count("  medium  ") + outcome.stderr.count("  high    ") == len(found)
     assert TOKEN not in outcome.stderr and CLOUD_KEY not in outcome.stderr
+    store = Store(user.store)
+    bundle = sample.bundle(store, outcome.run.id, tmp_path / "bundle")
+    with store.open(outcome.run.id) as whole, store.open(bundle) as part:
+        hide = Audit(whole).redactor.value
+        run, copy = (hide(msgspec.to_builtins(Audit(each).findings)) for each in (whole, part))
+    assert copy == run
+    held = sample.everything_in(bundle)
+    assert TOKEN not in held and CLOUD_KEY not in held
     return found
 
 

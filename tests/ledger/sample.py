@@ -1,8 +1,12 @@
 """Small runs written straight to a store, and ways to take a bundle apart."""
 
+import base64
 import json
 import random
 import zipfile
+import zlib
+
+from ledger import independent
 
 from firsthand import export
 from firsthand.events.files import Change, Snapshot
@@ -86,6 +90,19 @@ def verdict(store, ref, trusted=None):
 def unpack(path):
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
+
+
+def everything_in(path):
+    """All that can be unpacked from a bundle."""
+    files = unpack(path)
+    index = {each["id"]: each for each in map(json.loads, files["blobs.jsonl"].splitlines())}
+    shown = [id for id, entry in index.items() if "withheld" not in entry]
+    blobs = [independent.content(id, index, files["blobs.zst"]) for id in shown]
+    blobs += [
+        zlib.decompress(blob, 47) for blob in blobs if blob[:2] in (b"\x1f\x8b", b"x\x9c", b"x\x01")
+    ]
+    payload = base64.b64decode(json.loads(files["statement.json"])["payload"])
+    return b"\n".join([*files.values(), *blobs, payload]).decode(errors="replace")
 
 
 def pack(path, files):

@@ -140,7 +140,8 @@ def test_no_byte_of_a_bundle_can_change_and_any_cut_reads_as_one(store, tmp_path
     path = sample.bundle(store, sample.record(store), tmp_path / "bundle")
     whole, chance = path.read_bytes(), random.Random(0)
     # The ends are where the container describes itself.
-    for at in [*range(0, 50, 2), *range(len(whole) - 480, len(whole), 2), *range(60, 9000, 97)]:
+    ends = [*range(0, 50, 2), *range(len(whole) - 480, len(whole), 2)]
+    for at in [*ends, *range(60, len(whole), 97)]:
         path.write_bytes(whole[:at] + flip(chance, whole[at : at + 1]) + whole[at + 1 :])
         assert sample.verdict(store, path)[0] in ("altered", "cut-short"), at
         path.write_bytes(whole[:at])

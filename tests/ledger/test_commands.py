@@ -30,17 +30,6 @@ def auditor(tmp_path, user):
     return other
 
 
-def everything_in(path):
-    """All that can be unpacked from a bundle."""
-    files = sample.unpack(path)
-    index = {each["id"]: each for each in map(json.loads, files["blobs.jsonl"].splitlines())}
-    shown = [id for id, entry in index.items() if "withheld" not in entry]
-    blobs = [independent.content(id, index, files["blobs.zst"]) for id in shown]
-    blobs += [zlib.decompress(blob, 47) for blob in blobs if blob[:2] in (b"\x1f\x8b", b"x\x9c")]
-    payload = base64.b64decode(json.loads(files["statement.json"])["payload"])
-    return b"\n".join([*files.values(), *blobs, payload]).decode(errors="replace")
-
-
 def statement_of(path):
     return json.loads(
         base64.b64decode(json.loads(sample.unpack(path)["statement.json"])["payload"])
@@ -85,7 +74,7 @@ def test_no_secret_leaves_in_a_bundle_unless_asked_for(user, store, auditor):
         [report] = auditor.json("verify", path, "--key", "user.pub")
         assert report["withheld"]["level"] == level
         ids[level] = report["root"]
-        held = everything_in(path)
+        held = sample.everything_in(path)
         held += "".join(event.data for event in store.open(path).events([Output]) if event.fd == 2)
         secrets = [PASSWORD, SHORT, TOKEN, *hashes]
         assert [each for each in secrets if each in held] == (secrets if level == "nothing" else [])
@@ -118,7 +107,7 @@ def test_a_real_agents_conversation_is_withheld_as_far_as_asked(user, auditor):
     for level in ("secrets", "bodies"):
         user.firsthand("export", "last", "-o", auditor.workspace / level, "--withhold", level)
         auditor.firsthand("verify", level, "--key", "user.pub")
-        held = everything_in(auditor.workspace / level)
+        held = sample.everything_in(auditor.workspace / level)
         assert PASSWORD not in held and SHORT not in held
         assert ('"max_tokens"' in held) == (level == "secrets")
         steps = auditor.json("steps", level)

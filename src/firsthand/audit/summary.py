@@ -108,7 +108,12 @@ def caveats(story: Story, status: str) -> list[tuple[str, str]]:
         said.append(("unparsed", f"{words}, so calls may be missing."))
     if story.withheld:
         words = f"Parts of {count(story.withheld, 'event')} were withheld from this copy"
-        said.append(("withheld", f"{words}. Owners and findings rest on what is left."))
+        said.append(
+            (
+                "withheld",
+                f"{words}. What rests on those parts is missing, or is the exporter's word.",
+            )
+        )
     notes = [note for note in story.notes if note.topic != "isolation" or not _has_said(said)]
     return said + [("note", text) for text in dict.fromkeys(note.text for note in notes)]
 

@@ -15,16 +15,17 @@ import msgspec
 import zstandard
 
 from firsthand import text
-from firsthand.audit import summary
+from firsthand.audit import Audit, summary
 from firsthand.errors import FirsthandError
 from firsthand.events import fork
 from firsthand.events.base import BlobId
 from firsthand.export import Request
 from firsthand.export.contents import Contents
+from firsthand.export.shown import shown_finding
 from firsthand.export.withholding import Withholder
 from firsthand.ledger import Blobs, Reader, archive, lines, merkle, references, statement
 from firsthand.ledger.blobs import CHUNK
-from firsthand.ledger.bundle import BlobEntry, Bundle
+from firsthand.ledger.bundle import REASONS, BlobEntry, Bundle
 from firsthand.ledger.faults import Altered
 from firsthand.ledger.keys import Checkpoint, SigningKey
 from firsthand.ledger.reader import BATCH_BYTES, BATCH_EVENTS
@@ -41,7 +42,10 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
     claim = Checkpoint.read(note)
     key = signing_key(reader, request)
     verify(reader, ())  # or the statement would vouch for whatever the store now holds
-    withholder = Withholder(reader, request.withhold, claim.size)
+    audit = Audit(reader) if request.withhold == "secrets" else None
+    withholder = Withholder(
+        reader, request.withhold, claim.size, story=audit.story if audit else None
+    )
     contents = withholder.contents
 
     with zipfile.ZipFile(path, "w") as out, tempfile.TemporaryFile() as marks:
@@ -67,6 +71,10 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
             *(_tree_subject(reader.blobs, contents, *tree) for tree in contents.trees.items()),
         ]
         predicate = Predicate(claim.run, str(reader.key), note, withheld, parts, files)
+        if audit:  # some rest on what is withheld
+            found = [each for each in audit.findings if max(each.events, default=0) < claim.size]
+            shown = [shown_finding(each, request.withhold, contents) for each in found]
+            predicate.findings = msgspec.to_builtins(shown)
         _add_text(out, archive.STATEMENT, statement.sign(subjects, predicate, key))
         out.comment = bytes(archive.COMMENT_SIZE)
     comment = archive.comment_for(path)
@@ -75,7 +83,7 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
         file.write(comment)
     _check_limits(path)
 
-    notes = [withheld.describe()]
+    notes = [withheld.describe(), *_reasons(index)]
     if request.withhold == "nothing":
         notes.append("It holds the run's secrets in the clear.")
     if request.checkpoints:
@@ -88,6 +96,11 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
             f"The run was signed by another key. Whoever verifies needs both: {reader.key}"
         )
     return notes + [summary.hearsay(reader.start)] * reader.start.hearsay
+
+
+def _reasons(index: list[BlobEntry]) -> list[str]:
+    counts = Counter(entry.withheld for entry in index if entry.withheld in REASONS)
+    return [f"  {number:,} because {REASONS[reason]}" for reason, number in counts.most_common()]
 
 
 def _image(reader: Reader, request: Request, step: int) -> IO[bytes] | None:
@@ -192,7 +205,7 @@ def _frames(blobs: Blobs, contents: Contents, index: list[BlobEntry]) -> Iterato
 
 def _tree_subject(blobs: Blobs, contents: Contents, path: str, tree: BlobId) -> Subject:
     """With in-toto's dirHash too, which anyone can work out from a checkout. It is unsalted, so it
-    leaves out what the bundle does."""
+    leaves out what may hold a secret."""
     subject = Subject(path, {statement.TREE_DIGEST: tree})
     files: list[tuple[bytes, str]] = []
     excluded: list[str] = []
@@ -208,7 +221,7 @@ def _tree_subject(blobs: Blobs, contents: Contents, path: str, tree: BlobId) -> 
             elif entry.tree:
                 pending.append((f"{name}/", entry.tree))
             elif stat.S_ISREG(entry.mode & 0xFFFF):
-                if entry.blob and not contents.reason(entry.blob):
+                if entry.blob and contents.may_hash(entry.blob):
                     files.append((text.to_bytes(name), blobs.sha256(entry.blob)))
                 else:
                     excluded.append(name)

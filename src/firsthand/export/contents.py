@@ -5,12 +5,19 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
+from firsthand.audit.fold import Fold
+from firsthand.audit.model import Story
 from firsthand.errors import FirsthandError
+from firsthand.events.alerts import Secret
 from firsthand.events.base import BlobId
 from firsthand.export import Level
+from firsthand.export.exposure import Exposure
+from firsthand.export.holders import Holders
+from firsthand.export.touched import Touched
 from firsthand.ledger import Reader, lines, references
-from firsthand.redaction import Known, Redactor, files, is_secret_file, redactor_of
+from firsthand.redaction import Redactor, files, is_secret_file, redactor_of
 
 MAX_ENTRIES = 20_000_000
 OVERLAP = 32 << 10  # of pieces that are searched apart: more than any secret's longest spelling
@@ -24,15 +31,25 @@ class Use:
 
     is_tree: bool = False
     is_body: bool = False
+    path: str = ""  # the first at which a snapshot has it
     secret_path: str = ""
 
 
 class Contents:
-    def __init__(self, reader: Reader, level: Level, size: int) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        level: Level,
+        size: int,
+        story: Story | None = None,
+        leaves: bool = True,
+    ) -> None:
+        """`story` saves telling it again, and must cover every event that is taken in. Without
+        `leaves`, it is for the store's own reader, for whom masking is enough."""
         self.uses: dict[BlobId, Use] = {}  # in the order of first use
         self.trees: dict[str, BlobId] = {}  # of the last snapshot
         self._blobs, self._level = reader.blobs, level
-        self._home, self._workspace = f"{reader.start.home}/", f"{reader.start.workspace}/"
+        self._leaves = leaves and level != "nothing"
         self._reasons: dict[BlobId, str] = {}
         self._seen: set[tuple[str, BlobId]] = set()
         self._entries = 0
@@ -42,6 +59,13 @@ class Contents:
         self.redactor: Redactor = redactor_of(reader)
         # Settings too short or too plain to be known by their value are known by their line.
         self.secret_lines: dict[str, str] = {}
+        self._fold, self._followed = Fold(), 0
+        if story is None:
+            self._fold.feed([reader.start])
+        self._story, self._is_told = story or self._fold.story, story is not None
+        self._touched = Touched(reader)
+        self._holders = Holders(reader, self._touched, self.redactor)
+        self.exposure = Exposure(self._story, self._touched, self._holders, self.redactor)
         self.extend(size)
 
     def extend(self, size: int) -> None:
@@ -51,18 +75,39 @@ class Contents:
                 break
             self._survey(batch.first, batch.data)
             if "secret" in batch.kinds:
-                self.redactor.learn(lines.decode(batch.data, ["secret"]))
+                secrets = lines.decode(batch.data, ["secret"])
+                self.redactor.learn(secrets)
+                self._holders.recorded.update(s.path for s in secrets if isinstance(s, Secret))
             self._surveyed = batch.first + batch.size
         for id in self._unread:
             if self._blobs.packed(id):
                 self._learn(self.uses[id].secret_path, next(self._blobs.stream(id), b""))
         self._unread.clear()
+        if self._leaves:
+            self._follow(size)
+
+    def _follow(self, size: int) -> None:
+        """The story goes first, since later events tell whose the earlier ones were."""
+        if not self._is_told:
+            untold = self._reader.events(after=self._story.events - 1)
+            self._fold.feed(islice(untold, max(size - self._story.events, 0)))
+        fresh = self._reader.events(after=self._followed - 1)
+        for event in islice(fresh, max(size - self._followed, 0)):
+            self._touched.see(event)
+            self.exposure.see(event)
+        self._followed = max(size, self._followed)
 
     def reason(self, id: BlobId) -> str:
         """Why the blob is withheld; empty if it is not."""
         if id not in self._reasons:
             self._reasons[id] = self._blobs.withheld(id) or self._judge(id, self.uses[id])
         return self._reasons[id]
+
+    def may_hash(self, id: BlobId) -> bool:
+        """Whether it may count in a plain hash over a whole folder."""
+        if self.reason(id) != "untouched" or not self._blobs.packed(id):
+            return not self.reason(id)
+        return not self._holds_secret(self._blobs.stream(id), False)
 
     def is_shown(self, sha256: str) -> bool | None:
         """Whether content with this plain hash leaves the store. None if the run has no such."""
@@ -92,6 +137,7 @@ class Contents:
             self._seen.add(place)
             self._use(tree, "").is_tree = True
             entries = references.entries(self._blobs, tree) if self._blobs.packed(tree) else []
+            self._touched.survey(folder, entries)
             self._entries += len(entries) + len(folder) // 64
             if self._entries > MAX_ENTRIES:
                 raise FirsthandError(f"the run's snapshots hold over {MAX_ENTRIES:,} entries")
@@ -103,8 +149,7 @@ class Contents:
 
     def _use(self, id: BlobId, path: str) -> Use:
         use = self.uses.get(id) or self.uses.setdefault(id, Use())
-        # An agent keeps its own copy of the conversation in its HOME.
-        use.is_body |= path.startswith(self._home) and not path.startswith(self._workspace)
+        use.path = use.path or path
         if path and not use.secret_path and is_secret_file(path):
             use.secret_path = path
             self._unread.append(id)
@@ -112,8 +157,8 @@ class Contents:
 
     def _learn(self, path: str, data: bytes) -> None:
         content = data.decode("utf-8-sig", "replace")
-        for value, name in files.values(path, content).items():
-            self.redactor.add(Known(name, value, path))
+        for known in files.secrets(path, data):
+            self.redactor.add(known)
         for line in map(str.strip, content.split("\n")):
             name, _, value = line.replace(":", "=").partition("=")
             is_setting = name and value.strip(" =\"'{[,") and not name.startswith("#")
@@ -132,6 +177,10 @@ class Contents:
             return "body"
         if self._level == "contents" and not use.is_tree:
             return "content"
+        if not (use.is_tree or use.is_body or id in self._touched.blobs):
+            return self._touched.place(use.path) or "untouched"
+        if not use.is_tree and (reason := self.exposure.reason(id)):
+            return reason
         if use.is_body and self._blobs.size(id) <= _MAX_INFLATED:
             return "secret" if self._body_holds_secret(self._blobs.get(id)) else ""
         return "secret" if self._holds_secret(self._blobs.stream(id), use.is_body) else ""

@@ -1,7 +1,8 @@
 """A run as other tools may see it: withheld from by the very rules that a bundle follows."""
 
 import importlib.metadata
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
@@ -15,6 +16,7 @@ from firsthand.audit.model import Finding
 from firsthand.events import Event
 from firsthand.events.run import Start
 from firsthand.export import Level
+from firsthand.export.contents import Contents
 from firsthand.export.withholding import Beside, Withholder
 from firsthand.ledger import Reader, lines
 from firsthand.ledger.keys import Checkpoint
@@ -33,7 +35,7 @@ class Shown:
         self._audit = Audit(reader)
         self.story, self.info = self._audit.story, self._audit.info
         self.run = self.info.id
-        self._withholder = Withholder(reader, level, self.story.events, beside)
+        self._withholder = Withholder(reader, level, self.story.events, beside, self.story)
         self.start = cast(Start, next(self.events("start")))
 
     def events(self, *kinds: str) -> Iterator[Event]:
@@ -55,8 +57,8 @@ class Shown:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        redactor = self._withholder.contents.redactor
-        return [shown_finding(each, self.level, redactor.text) for each in self._audit.findings]
+        contents = self._withholder.contents
+        return [shown_finding(each, self.level, contents) for each in self._audit.findings]
 
     @cached_property
     def caveats(self) -> list[str]:
@@ -81,14 +83,20 @@ class Shown:
         return [*self.caveats, *clear]
 
 
-def shown_finding(finding: Finding, level: Level, hide: Callable[[str], str]) -> Finding:
+def shown_finding(finding: Finding, level: Level, contents: Contents) -> Finding:
     if level == "nothing":
         return finding
     if level != "secrets":  # a title may quote a command or a reply
         title = f"{finding.kind}: {finding.subject}" if finding.subject else finding.kind
         finding = structs.replace(finding, title=title)
-    words = ("title", "subject", "remedy", "accepted")
-    return structs.replace(finding, **{name: hide(getattr(finding, name)) for name in words})
+    hide, exposure = contents.redactor.text, contents.exposure
+    start, quote, quoted = hide(finding.title).partition('"')
+    title = start + quote + exposure.echoes.hide(sys.maxsize, quoted)
+    if finding.kind == "result-differs" and (source := exposure.calls.get(finding.call or "")):
+        call, printed, _ = title.rpartition(' printed "')
+        title = f"{call} printed {exposure.mark(source)}, and no process did" if printed else title
+    words = {name: hide(getattr(finding, name)) for name in ("subject", "remedy", "accepted")}
+    return structs.replace(finding, title=title, **words)
 
 
 def finding_id(run: str, finding: Finding) -> str:

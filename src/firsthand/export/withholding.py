@@ -2,16 +2,19 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
 from typing import Any, Literal
 
 import msgspec
 
+from firsthand.audit.model import Story
 from firsthand.events.kernel import Output
-from firsthand.export import Level
+from firsthand.export import Level, echoes
 from firsthand.export.contents import OVERLAP, Contents
 from firsthand.ledger import Reader, lines
+from firsthand.redaction.names import is_credential_header
 
 Fields = dict[str, Any]
 # What the events' reader also has. A plain hash goes only where the content behind it does.
@@ -20,7 +23,8 @@ Beside = Literal["nothing", "bundle", "store"]
 _STRUCTURE = ("kind", "private", "blobs", "trees")
 _PROOF = ("salt", "private_salt", "private_hash", "leaf_hash", "withheld")
 _COPIES_OF_BODIES = ("prompt", "reply", "result")
-_CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie")
+# The fields in which a secret may come back in another form.
+_SAID = ("argv", "data", "input", "text", "thinking", "messages", "arguments", "target")
 _SYSTEM = ("/usr/", "/bin/", "/sbin/", "/lib/")
 _UNGUESSABLE = 64 << 10  # bytes of a download whose plain hash may be shown without it
 _STREAM_PIECE, _MAX_BUFFERED = 1 << 20, 64 << 20
@@ -29,8 +33,15 @@ _TELLING = 4  # characters of a secret's beginning that are worth hiding
 
 
 class Withholder:
-    def __init__(self, reader: Reader, level: Level, size: int, beside: Beside = "bundle") -> None:
-        self.contents = Contents(reader, level, size)
+    def __init__(
+        self,
+        reader: Reader,
+        level: Level,
+        size: int,
+        beside: Beside = "bundle",
+        story: Story | None = None,
+    ) -> None:
+        self.contents = Contents(reader, level, size, story, leaves=beside != "store")
         self._reader, self._level, self._beside = reader, level, beside
         self._redactor = self.contents.redactor
         # By event, the stretches of its output to hide, and the mark for each.
@@ -62,7 +73,7 @@ class Withholder:
         names = event.get("private", ())
         private = {name: event[name] for name in names if name in event}
         public = {name: event[name] for name in event if name not in names and name not in _PROOF}
-        shown_private = self._private(public, private)
+        shown_private = self._unexposed(public, self._private(public, private))
         shown = {
             name: value for name, value in public.items() if self._may_show(public, name, value)
         }
@@ -90,10 +101,35 @@ class Withholder:
             return {name: mark for name, mark in marks.items() if mark.startswith("[redacted ")}
         if kind in ("request", "response") and "headers" in shown:
             shown["headers"] = [
-                [name, "[withheld]" if name.lower() in _CREDENTIAL_HEADERS else value]
+                [name, "[withheld]" if is_credential_header(name) else value]
                 for name, value in shown["headers"]
             ]
-        return {name: self._lines(self._redactor.value(value)) for name, value in shown.items()}
+        masked = {name: self._redactor.value(value) for name, value in shown.items()}
+        return _changed(masked, self._lines) if self.contents.secret_lines else masked
+
+    def _unexposed(self, public: Fields, masked: Fields) -> Fields:
+        """Without what may hold a secret in a form that masking does not find."""
+        exposure, kind, seq = self.contents.exposure, public["kind"], public.get("seq", 0)
+        shown = dict(masked)
+        if kind == "output" and "data" in shown:
+            stream = public.get("process", 0), public["fd"]
+            shown["data"] = exposure.output(*stream, seq, shown["data"])
+        elif (source := exposure.results.get(seq)) and "text" in shown:
+            return shown | {"text": echoes.harmless_lines(shown["text"], exposure.mark(source))}
+        elif (source := exposure.past.get(seq)) and "messages" in shown:
+            shown["messages"] = [
+                each | {"text": echoes.harmless_lines(each["text"], exposure.mark(source))}
+                if each["role"] == "tool"
+                else each
+                for each in shown["messages"]
+            ]
+        if seq in exposure.passed_on:
+            said = {name: shown[name] for name in shown if not name.endswith("sha256")}
+            shown.update(_changed(said, exposure.echoes.hide_odd))
+        else:
+            said = {name: shown[name] for name in _SAID if name in shown}
+            shown.update(_changed(said, partial(exposure.echoes.hide, seq)))
+        return shown
 
     def _may_show(self, public: Fields, name: str, value: object) -> bool:
         """A plain hash would let the content that it stands for be guessed."""
@@ -108,15 +144,10 @@ class Withholder:
         is_download = public["kind"] == "response" and self._level == "secrets"
         return ("exchange" in public and not length) or (is_download and length > _UNGUESSABLE)
 
-    def _lines(self, value: Any) -> Any:
-        if not self.contents.secret_lines:
-            return value
-        if isinstance(value, str):
-            for line, file in self.contents.secret_lines.items():
-                value = value.replace(line, _line_mark(file))
-        elif isinstance(value, dict):
-            return {key: self._lines(item) for key, item in value.items()}
-        return [self._lines(item) for item in value] if isinstance(value, list) else value
+    def _lines(self, text: str) -> str:
+        for line, file in self.contents.secret_lines.items():
+            text = text.replace(line, _line_mark(file))
+        return text
 
     def _search_output(self, size: int) -> None:
         """A program may write a secret in pieces, so each stream is searched as a whole."""
@@ -184,3 +215,12 @@ class Withholder:
 
 def _line_mark(file: str) -> str:
     return f"[withheld line of {file}]"
+
+
+def _changed(value: Any, change: Callable[[str], str]) -> Any:
+    """Any JSON, with each of its strings changed."""
+    if isinstance(value, dict):
+        return {key: _changed(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_changed(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -16,7 +16,8 @@ from firsthand.fork import splice
 from firsthand.fork.recorded import Recorded
 from firsthand.fork.request import Request
 from firsthand.gateway.secrets import MARK
-from firsthand.ledger import Reader
+from firsthand.ledger import Reader, references
+from firsthand.ledger.references import Reference
 from firsthand.options import Options
 from firsthand.snapshots import History
 
@@ -55,6 +56,7 @@ class Origin:
         self.seq = self.prompt.seq if self.prompt else 0
         self.history = History(parent)
         self.snapshot = self.history.snapshot(request.step)
+        self._require_files()
         self.first = None  # the model's first request
         self.words = ""  # what the user last said
         if self.prompt:
@@ -67,6 +69,18 @@ class Origin:
                 f"run {self.start.run} had no conversation with a model to change",
                 "Its files, environment and policy can be changed.",
             )
+
+    def _require_files(self) -> None:
+        """In half a workspace the agent acts otherwise, so the fork's outcome would mislead."""
+        blobs, seen = self.parent.blobs, set[str]()
+        for folder, tree in self.snapshot.trees.items() if self.parent.is_bundle else ():
+            for file in references.walk(blobs, Reference(tree, True, folder), seen):
+                if blobs.withheld(file.id) in ("untouched", "git", "home", "derived", "content"):
+                    raise FirsthandError(
+                        f"the bundle was made without files that a fork needs, such as {file.path}",
+                        "Whoever has the run can export it with `--withhold nothing`, which puts "
+                        "its secrets in the bundle too. Nothing was run.",
+                    )
 
     @cached_property
     def given(self) -> Options:

@@ -14,6 +14,7 @@ from firsthand import text
 from firsthand.audit.findings import Lookout
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
+from firsthand.export.contents import Contents
 from firsthand.export.posting import Endpoint, Undelivered
 from firsthand.export.shown import finding_id, shown_finding
 from firsthand.export.stream.cursor import Cursor
@@ -62,6 +63,7 @@ class Findings:
         self._reader, self._level, self._cursor, self._webhook = reader, level, cursor, webhook
         self._run, self._after = reader.start.run, -1
         self._lookout = Lookout(reader.blobs, reader.secret("fingerprint"))
+        self._contents: Contents | None = None  # made for the first finding
         place = cursor.places.get(self._run)
         self._delivered = place if isinstance(place, list) else []
 
@@ -74,7 +76,9 @@ class Findings:
             self._after = batch[-1].seq
             lookout.feed(batch)
         for news in lookout.news(last=is_last):
-            finding = shown_finding(news, self._level, lookout.hide)
+            self._contents = self._contents or Contents(self._reader, self._level, 0, lookout.story)
+            self._contents.extend(self._after + 1)
+            finding = shown_finding(news, self._level, self._contents)
             id = finding_id(self._run, finding)
             delivery = f"{id}-{finding.severity}"
             if finding.severity == "info" or delivery in self._delivered:
