@@ -13,8 +13,8 @@ from firsthand.recorder.network import Network
 from firsthand.recorder.out_of_reach import OutOfReach
 from firsthand.recorder.pause import Pause
 from firsthand.recorder.policy import Policy
-from firsthand.recorder.settings import SettingsChanges
 from firsthand.recorder.secrets import Secrets
+from firsthand.recorder.settings import SettingsChanges
 
 PARTS = (
     Policy,
