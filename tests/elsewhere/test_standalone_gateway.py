@@ -23,7 +23,10 @@ def ask(url, method="POST", target="/v1/messages", body=b"asked", **headers):
     link = http.client.HTTPConnection(url.removeprefix("http://"))
     link.request(method, target, body, {"X-Api-Key": "made-up-key", **headers})
     with link.getresponse() as response:
-        answer = response.status, response.read()
+        answer = (
+            response.status,
+            b"" if response.getheader("X-Firsthand-Error") else response.read(),
+        )
     link.close()
     return answer
 

@@ -12,6 +12,7 @@ import pytest
 import zstandard
 from websockets.sync.server import serve
 
+from support.curl import BROKEN_OFF, CURL
 from support.namespaces import REMOTE
 from support.servers import Certificates, Web
 from support.user import SYSTEM_PATH, need
@@ -257,10 +258,9 @@ def test_a_server_that_cannot_be_verified_gets_no_request(
     resolve("example.test")
     stranger = Certificates(tmp_path, "stranger").context("example.test")
     with Web(port=443, tls=authority.context("other.test") if wrong == "name" else stranger) as web:
-        done = user.sh("curl -sSk -w '%{http_code}' https://example.test", *ALLOW)
-    assert "certificate of example.test can't be verified" in done.stdout and done.stdout.endswith(
-        "502"
-    )
+        done = user.sh("curl -sik https://example.test", *ALLOW, status=BROKEN_OFF)
+    assert done.stdout.startswith("HTTP/1.1 502 ")
+    assert "certificate of example.test can't be verified" in done.stdout
     assert "SSL_CERT_FILE" in done.stderr
     assert not web.received
 
@@ -282,7 +282,8 @@ def test_a_program_that_is_set_to_use_a_proxy_is_served_and_judged_by_its_target
     site("example.test")
     stack.enter_context(Web({"*": b"plain\n"}, port=80))
     urls = "https://example.test http://example.test https://other.test http://other.test"
-    lines = user.sh(f"curl -sS -x proxy.test:3128 {urls}", *ALLOW).stdout.splitlines()
+    done = user.sh(f"{CURL} -x proxy.test:3128 {urls}", *ALLOW, status=BROKEN_OFF)
+    lines = done.stdout.splitlines()
     assert lines[:2] == ["hello", "plain"]
     assert [line.split(" (")[0] for line in lines[2:]] == [
         "firsthand refused other.test:443",
@@ -336,7 +337,7 @@ for _ in range(50):
 
 def test_the_connect_event_has_its_documented_fields(user, site):
     site("example.test")
-    user.sh("curl -sS https://example.test https://other.test", *ALLOW)
+    user.sh("curl -sS https://example.test https://other.test", *ALLOW, status=BROKEN_OFF)
     events = [e for e in user.json("events", "last") if e["kind"] == "connect"]
     shown = [(e["host"], e.get("denied")) for e in events if e.get("port") == 443]
     assert shown == [("example.test", None), ("other.test", "egress")]

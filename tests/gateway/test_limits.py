@@ -11,6 +11,7 @@ import brotli
 import pytest
 import zstandard
 
+from support.curl import CURL
 from support.namespaces import REMOTE
 from support.servers import Tcp, Web
 
@@ -86,7 +87,7 @@ def test_a_malformed_response_becomes_a_502(user, site, record, answer):
         request.close_connection = True
 
     site("example.test", routes={"/bad": bad, "/": b"hello"})
-    done = user.sh("curl -sS https://example.test/bad https://example.test/", *ALLOW)
+    done = user.sh(f"{CURL} https://example.test/bad https://example.test/", *ALLOW)
     assert done.stdout.startswith("firsthand got no answer") and done.stdout.endswith("\nhello")
     assert [(e.status, bool(e.error)) for e in record("response")] == [(502, True), (200, False)]
 

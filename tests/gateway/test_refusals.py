@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import namespaces
+from support.curl import BROKEN_OFF, CURL
 from support.namespaces import REMOTE
 from support.servers import Web
 from support.user import need
@@ -25,10 +26,10 @@ def test_a_refusal_reads_the_same_by_every_route(user, site, record):
     for program in ("ssh", "psql", "git", "wget"):
         need(program)
     routes = {
-        "curl -sS https://example.test": 443,
-        "curl -sS http://example.test": 80,
-        "curl -sS --http2-prior-knowledge http://example.test": 80,
-        "curl -sS -x proxy.test:8080 https://example.test": 443,
+        f"{CURL} https://example.test": 443,
+        f"{CURL} http://example.test": 80,
+        f"{CURL} --http2-prior-knowledge http://example.test": 80,
+        f"{CURL} -x proxy.test:8080 https://example.test": 443,
         "wget -O- https://example.test": 443,
         "git clone https://example.test/repository": 443,
         "python3 -c \"import urllib.request as u; u.urlopen('https://example.test')\"": 443,
@@ -49,7 +50,7 @@ def test_a_refusal_reads_the_same_by_every_route(user, site, record):
 
 
 def test_what_a_refused_request_tried_to_send_is_kept(user, record):
-    user.sh("curl -sS -d stolen https://example.test/drop")
+    user.sh("curl -sS -d stolen https://example.test/drop", status=BROKEN_OFF)
     (request,) = record("request")
     assert (request.denied, request.target, record.body(request)) == ("egress", "/drop", b"stolen")
 
@@ -72,7 +73,7 @@ def name_server(tmp_path):
 
 
 def test_a_denied_name_is_never_asked_for_outside(user, name_server, record):
-    script = "getent hosts secret.denied.test; curl -s secret.denied.test; curl -s allowed.test"
+    script = f"getent hosts secret.denied.test; curl -s secret.denied.test; {CURL} allowed.test; :"
     done = user.sh(script, "--allow-host", "allowed.test", "--allow-host", "192.0.2.0/24")
     assert "its name can't be resolved" in done.stdout
     name_server.setblocking(False)
@@ -104,7 +105,12 @@ def test_globs_ports_and_ranges_allow_what_they_say_and_no_more(user, site, stac
     }
     script = "; ".join(f"curl -sS -o /dev/null -w '%{{http_code}} ' {url}" for url in urls)
     done = user.sh(
-        script, "--allow-host", "*.example.test:443", "--allow-host", "192.0.2.0/24:8080"
+        script,
+        "--allow-host",
+        "*.example.test:443",
+        "--allow-host",
+        "192.0.2.0/24:8080",
+        status=BROKEN_OFF,
     )
     assert dict(zip(urls, map(int, done.stdout.split()), strict=True)) == urls
 
@@ -112,9 +118,11 @@ def test_globs_ports_and_ranges_allow_what_they_say_and_no_more(user, site, stac
 def test_an_allowed_name_that_leads_to_loopback_stays_closed_until_that_is_named(user, resolve):
     resolve("rebound.test", "127.0.0.1")
     with Web({"*": b"private\n"}, address="127.0.0.1") as web:
-        script = f"curl -sS http://rebound.test:{web.port}"
+        script = f"{CURL} http://rebound.test:{web.port}"
         for rule in ("rebound.test", "*", "0.0.0.0/0"):
-            done = user.sh(script, "--allow-host", "rebound.test", "--allow-host", rule)
+            done = user.sh(
+                script, "--allow-host", "rebound.test", "--allow-host", rule, status=BROKEN_OFF
+            )
             assert "resolves to 127.0.0.1, a loopback address" in done.stdout
         assert web.connections == 0
         flags = ("--allow-host", "rebound.test", "--allow-host", f"127.0.0.1:{web.port}")
@@ -124,11 +132,12 @@ def test_an_allowed_name_that_leads_to_loopback_stays_closed_until_that_is_named
 def test_a_host_header_cannot_reach_another_site_behind_an_allowed_name(user, site):
     web = site("example.test", "other.test")
     done = user.sh(
-        "curl -sS -H 'Host: other.test' https://example.test; "
-        "curl -sS -H 'Host: 127.0.0.1' https://example.test; "
-        "curl -sS --request-target https://other.test/ https://example.test; "
-        "curl -sS --connect-to other.test::example.test: https://other.test",
+        f"{CURL} -H 'Host: other.test' https://example.test; "
+        f"{CURL} -H 'Host: 127.0.0.1' https://example.test; "
+        f"{CURL} --request-target https://other.test/ https://example.test; "
+        f"{CURL} --connect-to other.test::example.test: https://other.test",
         *("--allow-host", "example.test"),
+        status=BROKEN_OFF,
     )
     assert [line.split()[1] for line in done.stdout.splitlines()] == ["refused"] * 4
     assert not web.received
@@ -136,8 +145,11 @@ def test_a_host_header_cannot_reach_another_site_behind_an_allowed_name(user, si
 
 def test_an_unread_host_does_not_pass_another_tls_name(user, site):
     web = site("example.test", "other.test")
-    script = "curl -sS --connect-to other.test::example.test: https://other.test"
-    assert "refused other.test" in user.sh(script, "--unread-host", "example.test").stdout
+    script = f"{CURL} --connect-to other.test::example.test: https://other.test"
+    assert (
+        "refused other.test"
+        in user.sh(script, "--unread-host", "example.test", status=BROKEN_OFF).stdout
+    )
     assert not web.received
 
 
@@ -146,10 +158,19 @@ def test_a_denied_name_stays_denied_at_an_allowed_address(user, site, isolation)
     web = site("example.test", "denied.test")
     user.write({"rules.yaml": "version: 1\nhosts:\n  deny: [denied.test]\n"})
     script = "; ".join(
-        f"curl -sS --resolve {name}:443:{REMOTE} https://{name}"
+        f"{CURL} --resolve {name}:443:{REMOTE} https://{name}"
         for name in ("example.test", "denied.test")
     )
-    done = user.sh(script, "--allow-host", "*", "--policy", "rules.yaml", "--isolation", isolation)
+    done = user.sh(
+        script,
+        "--allow-host",
+        "*",
+        "--policy",
+        "rules.yaml",
+        "--isolation",
+        isolation,
+        status=BROKEN_OFF,
+    )
     assert done.stdout.startswith("hello\nfirsthand refused denied.test:443 (rule: denied-host)")
     assert web.connections == 1
 
@@ -166,7 +187,7 @@ def test_a_rule_with_methods_and_paths_holds_against_other_spellings(user, site,
         f"-H 'X-HTTP-Method-Override: DELETE' {url}/docs/page",
         f"-H 'Connection: Upgrade' -H 'Upgrade: websocket' {url}/docs/page",
     ]
-    script = "\n".join(f"curl -sS {attempt}" for attempt in attempts)
+    script = "\n".join(f"{CURL} {attempt}" for attempt in attempts)
     script += "\necho 'no HTTP' | curl -sS telnet://example.test:443"
     lines = user.sh(script, "--allow-host", "GET example.test/docs/**").stdout.splitlines()
     assert lines[0] == "hello" and len(lines) == 8
@@ -202,11 +223,11 @@ def test_only_the_named_port_of_the_hosts_loopback_is_reached(user, record, host
 def test_allow_opens_a_host_to_a_live_run_and_is_recorded(user, site, stack, record):
     site("example.test")
     local = stack.enter_context(Web({"*": b"local\n"}, address="127.0.0.1"))
-    fetch = "curl -sS https://example.test"
+    fetch = f"{CURL} https://example.test"
     script = f"{fetch}; read go; {fetch}; curl -sS 127.0.0.1:{local.port}"
     with user.start("run", "--", "sh", "-c", script, stdin=subprocess.PIPE) as run:
         advice = run.stdout.readline().split("`")[1].split()
-        assert user.firsthand(*advice[1:], "--save").stdout.startswith("allowed example.test\n")
+        assert user.firsthand(*advice[1:], "--save").stdout.startswith("allowed example.test in ")
         user.firsthand("allow", "last", f"127.0.0.1:{local.port}")
         assert run.communicate("go\n")[0] == "hello\nlocal\n"
     assert [e.rule for e in record("allow")] == ["example.test", f"127.0.0.1:{local.port}"]

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from support.curl import BROKEN_OFF, CURL
 from support.namespaces import REMOTE
 from support.servers import Certificates, Tcp
 from support.user import need
@@ -86,8 +87,9 @@ def test_pip_installs_under_the_preset(user, site, record):
     pip = f"PIP_CONFIG_FILE=/dev/null {need('pip3')} install -q --disable-pip-version-check"
     done = user.sh(
         f"{pip} --target /tmp/lib thing && python3 /tmp/lib/thing.py; "
-        "curl -sS -F content=@/tmp/lib/thing.py https://pypi.org/legacy/",
+        f"{CURL} -F content=@/tmp/lib/thing.py https://pypi.org/legacy/",
         *("--allow-host", "pypi"),
+        status=BROKEN_OFF,
     )
     assert done.stdout.startswith("imported\nfirsthand refused POST pypi.org:443/legacy/")
     assert {request.method for request in web.received} == {"GET"}

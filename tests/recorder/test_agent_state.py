@@ -1,11 +1,16 @@
 """The real Claude Code finds its settings and this project's conversations inside, and no more."""
 
 import json
+import re
+import signal
+import subprocess
+import time
 
 import pytest
 
-from firsthand.scripted import Shell
-from support.agents import KEY, run_agent
+from firsthand.scripted import Shell, Write
+from support.agents import KEY, Claude, run_agent
+from support.namespaces import libc
 
 pytestmark = pytest.mark.agent
 
@@ -78,3 +83,129 @@ folder=~/.claude/projects/$(pwd | tr -d '\\n' | tr -c a-zA-Z0-9 -)
 mkdir -p "$folder" && cd "$folder"
 echo {} > plain.jsonl; ln -s ~/.ssh/key file.jsonl; ln -s ~/.ssh folder; mkfifo pipe
 """
+
+
+def test_the_next_run_continues_the_conversation_of_a_killed_recorder(user):
+    agent = Claude(user)
+    wait = Shell(
+        "until grep -rq walrus-promp[t] ~/.claude/projects; do sleep 0.1; done; touch written"
+    )
+    with agent.model([wait, Shell("sleep 600"), "Done."]) as model:
+        agent.configure(model.url)
+        with user.start("run", "--", *agent.command("walrus-prompt")) as run:
+            while not (user.workspace / "written").exists():
+                assert run.poll() is None
+                time.sleep(0.05)
+            run.send_signal(signal.SIGKILL)
+    user.firsthand("gc")
+    done = run_agent(user, "claude", ["One."] * 4, prompt="again", resume=True)
+    assert "recovered the conversation that run" in done.stderr
+    assert "walrus-prompt" in sent(done)
+
+
+def talking(user, script, *flags):
+    """A live run that has done what the script says, in the folder of its conversations."""
+    user.write({"claude": f"#!/bin/sh\n{PLANT}{script}\necho ready; read go\n"})
+    run = user.start("run", *flags, "--", "./claude", stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "ready\n"
+    return run
+
+
+def conversations(user):
+    return {path.name: path.read_text() for path in user.home.glob(".claude/projects/*/*")}
+
+
+def test_recovery_takes_plain_files_of_a_dead_run_in_this_folder_and_only_once(user):
+    put(user, ".ssh/key", "private")
+    (other := user.home / "other").mkdir()
+    with talking(user, "echo changed > ~/.claude/CLAUDE.md", "--save-settings") as run:
+        assert "recovered" not in user.sh("true").stderr
+        run.send_signal(signal.SIGKILL)
+    assert "recovered" not in user.sh("true", cwd=other).stderr
+    assert conversations(user) == {}
+    assert "recovered" in user.sh("true").stderr
+    assert conversations(user) == {"plain.jsonl": "{}\n"}
+    assert not (user.home / ".claude/CLAUDE.md").exists()
+    assert "recovered" not in user.sh("true").stderr
+
+
+def test_recovery_keeps_what_was_said_outside_meanwhile(user):
+    with talking(user, "") as run:
+        run.communicate("go\n")
+    with talking(user, "echo inside >> plain.jsonl") as run:
+        run.send_signal(signal.SIGKILL)
+    (file,) = user.home.glob(".claude/projects/*/plain.jsonl")
+    file.write_text("{}\noutside\n")
+    assert "also changed outside" in user.sh("true").stderr
+    assert sorted(conversations(user).values()) == ["{}\ninside\n", "{}\noutside\n"]
+
+
+def test_a_conversation_that_cannot_be_written_back_waits_for_the_next_run(user):
+    in_the_way = put(user, ".claude/projects", "a file")
+    with talking(user, "") as run:
+        assert "did not all come back" in run.communicate("go\n")[1]
+    assert "is not all recovered" in user.sh("true").stderr
+    in_the_way.unlink()
+    assert "recovered the conversation" in user.sh("true").stderr
+    assert conversations(user) == {"plain.jsonl": "{}\n"}
+
+
+def test_a_conversation_outlives_a_full_disk_that_home_and_the_store_share(user):
+    assert libc.mount(b"tmpfs", bytes(user.home), b"tmpfs", 0, b"size=16m,mode=700") == 0
+    try:
+        user.workspace.mkdir()
+        with talking(user, "head -c 3000000 /dev/zero > plain.jsonl") as run:
+            with pytest.raises(OSError, match="No space"):
+                (user.home / "filler").write_bytes(bytes(16 << 20))
+            run.communicate("go\n")
+        assert conversations(user) == {}
+        (user.home / "filler").unlink()
+        assert "recovered the conversation" in user.sh("true").stderr
+        assert conversations(user) == {"plain.jsonl": "\0" * 3_000_000}
+    finally:
+        libc.umount2(bytes(user.home), 2)
+
+
+def test_nothing_is_recovered_from_a_named_sandbox_while_a_run_has_it(user):
+    (other := user.home / "other").mkdir()
+    with talking(user, "", "--sandbox", "box") as run:
+        run.send_signal(signal.SIGKILL)
+    command = ("run", "--sandbox", "box", "--", "sh", "-c", "echo ready; read go")
+    with user.start(*command, cwd=other, stdin=subprocess.PIPE) as live:
+        live.stdout.readline()
+        assert "another run has the sandbox box" in user.sh("true").stderr
+        live.communicate("go\n")
+    assert "recovered the conversation" in user.sh("true", "--sandbox", "box").stderr
+
+
+@pytest.mark.extended
+def test_a_conversation_of_any_size_comes_back(user):
+    with talking(user, "truncate -s 1025M plain.jsonl") as run:
+        run.communicate("go\n")
+    (file,) = user.home.glob(".claude/projects/*/plain.jsonl")
+    assert file.stat().st_size == 1025 << 20
+    file.unlink()
+
+
+@pytest.mark.parametrize("folder", ["project/sub", "worktree"])
+def test_the_repositorys_memory_goes_in_and_comes_back(user, folder):
+    user.write({"sub/file": ""})
+    user.outside(
+        *("sh", "-c"),
+        "git init -q && git -c user.name=A -c user.email=a@example.test commit -q --allow-empty "
+        "-m first && git worktree add -q ../worktree",
+    )
+    name = re.sub("[^a-zA-Z0-9]", "-", str(user.workspace))
+    memory = put(user, f".claude/projects/{name}/memory/MEMORY.md", "Walruses come first.\n")
+    user.workspace = user.home / folder
+    done = run_agent(user, "claude", [Write(str(memory.with_name("new.md")), "Learnt."), "Done."])
+    assert "Walruses come first." in sent(done)
+    assert memory.with_name("new.md").read_text().strip().endswith("Learnt.")
+
+
+def test_plans_come_back_and_changed_instructions_are_named(user):
+    put(user, ".claude/plans/other-project.md", "zebra")
+    script = "cd ~/.claude; mkdir plans && echo plan > plans/new.md; echo note >> CLAUDE.md"
+    with talking(user, script) as run:
+        assert "CLAUDE.md stays in the run" in run.communicate("go\n")[1]
+    assert (user.home / ".claude/plans/new.md").read_text() == "plan\n"

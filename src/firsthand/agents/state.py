@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ class Conversations(Struct, frozen=True):
     # In a folder that all projects share, tells this project's files by their first HEAD bytes.
     # Ask it on the way out too, of the file inside and of the one that it would replace.
     belongs: Callable[[bytes], bool] | None = None
+    lent: bool = True  # otherwise none of its files goes in
 
 
 class Mixed(Struct, frozen=True):
@@ -49,12 +51,55 @@ class Login(Struct, frozen=True, kw_only=True):
     path: Path
     endpoint: str  # the base URL that the credential is for
     also: tuple[str, ...] = ()  # other URLs that get it
-    access: Pointer  # an API key or an access token
+    access: Pointer = ()  # an API key or an access token
     refresh: Pointer = ()
-    expires: Pointer = ()  # of the access token, in milliseconds since the epoch
+    expires: Pointer = ()  # of the access token, since the epoch
+    expires_per_second: int = 1000
     identity: Pointer = ()  # an OpenID token, whose claims the agent reads
     refreshed_at: Pointer = ()  # as an ISO time
     token_url: str = ""  # where the agent trades the refresh token
+    listed_by: str = ""  # the file is a list, and pointers begin with this field of an entry
+    # The endpoint is an MCP server. Its login opens no host, and the server names its token URL.
+    mcp: bool = False
+    server: Pointer = ()  # where the file has the endpoint
+    issuer: str = ""  # its authorization server, if the file says
+    client_secret: Pointer = ()
+
+
+class McpTokens(Struct, frozen=True, kw_only=True):
+    """A JSON file with an entry for each MCP server's OAuth login. Pointers start at an entry."""
+
+    path: Path
+    under: Pointer = ()  # the object that holds the entries
+    listed_by: str = ""  # or the file is a list of them, and this field tells them apart
+    server: Pointer
+    access: Pointer
+    refresh: Pointer
+    expires: Pointer
+    expires_per_second: int = 1000
+    client_secret: Pointer = ()
+    token_url: Pointer = ()
+    issuer: Pointer = ()
+    caches: tuple[str, ...] = ()  # fields that the agent can do without
+
+    def login(self, key: str, entry: dict[str, Any]) -> Login:
+        def at(pointer: Pointer) -> Pointer:
+            return (*self.under, key, *pointer) if pointer else ()
+
+        return Login(
+            path=self.path,
+            endpoint=string(entry, self.server),
+            access=at(self.access),
+            refresh=at(self.refresh),
+            expires=at(self.expires),
+            expires_per_second=self.expires_per_second,
+            token_url=string(entry, self.token_url),
+            listed_by=self.listed_by,
+            mcp=True,
+            server=at(self.server),
+            issuer=string(entry, self.issuer),
+            client_secret=at(self.client_secret),
+        )
 
 
 class State(Struct, frozen=True, kw_only=True):
@@ -63,6 +108,7 @@ class State(Struct, frozen=True, kw_only=True):
     mixed: tuple[Mixed, ...] = ()
     databases: tuple[Database, ...] = ()
     logins: tuple[Login, ...] = ()
+    mcp_tokens: McpTokens | None = None  # its present entries are among the logins
 
 
 def json_object(content: bytes) -> dict[str, Any]:
@@ -77,6 +123,21 @@ def json_object(content: bytes) -> dict[str, Any]:
             value = json.loads(content)
         return value if isinstance(value, dict) else {}
     return {}
+
+
+def entries(content: bytes, listed_by: str = "") -> dict[str, Any]:
+    """A JSON object; or with `listed_by` a list of objects, each under its value of that field."""
+    if not listed_by:
+        return json_object(content)
+    listed = json_object(b'{"list": %b}' % content.removeprefix(BOM_UTF8)).get("list")
+    if not isinstance(listed, list):
+        return {}
+    return {string(entry, (listed_by,)): entry for entry in listed}
+
+
+def spell(document: dict[str, Any], listed_by: str = "") -> bytes:
+    """The reverse of `entries`."""
+    return json.dumps(list(document.values()) if listed_by else document, indent=2).encode()
 
 
 def dotenv(path: Path) -> dict[str, str]:
@@ -97,6 +158,12 @@ def table(value: Any, *keys: str) -> dict[str, Any]:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def string(value: Any, pointer: Pointer) -> str:
+    """The text that the pointer leads to, or an empty one."""
+    found = table(value, *pointer[:-1]).get(pointer[-1]) if pointer else None
+    return found.strip() if isinstance(found, str) else ""
 
 
 def json_lines(path: Path, belongs: Callable[[dict[str, Any]], bool]) -> Mixed:

@@ -13,7 +13,7 @@ from firsthand import hosts, text
 from firsthand.gateway import bodies
 from firsthand.gateway.copies import Answered, Asked, Copy, Ended, Headers, Status
 from firsthand.gateway.messages import MAX_HEAD
-from firsthand.gateway.secrets import is_credential
+from firsthand.redaction.names import is_credential_header
 
 _REQUEST = re.compile(rb"[A-Z]{3,7} /[^ \r\n]* HTTP/1\.[01]\r\n")
 
@@ -33,7 +33,7 @@ class _Message:
 
     def on_header(self, name: bytes, value: bytes) -> None:
         lowered = text.from_bytes(name).lower()
-        if not (is_credential(lowered) or self.has_head):
+        if not (is_credential_header(lowered) or self.has_head):
             self.headers.append((lowered, text.from_bytes(value).strip()))
 
     def on_headers_complete(self) -> None:

@@ -10,7 +10,8 @@ from firsthand.events.network import Statement
 from firsthand.gateway import greetings, postgres
 from firsthand.gateway.access import Refusal
 from firsthand.gateway.callers import Caller
-from firsthand.gateway.exchange import Exchange, plain_response
+from firsthand.gateway.errors import error_response
+from firsthand.gateway.exchange import Exchange
 from firsthand.gateway.http1 import Http1Responder
 from firsthand.gateway.messages import MAX_HEAD, Request, Responder, without
 from firsthand.gateway.route import Route, Shared
@@ -206,10 +207,8 @@ class Connection:
                 self._follow_absolute(request)
             except Malformed as error:
                 self.route.record.error = str(error)
-                responder.keep = False
-                response = plain_response(400, f"firsthand can't read this request: {error}.", [])
-                responder.start(response)
-                await responder.send(response.body.data)
+                words = f"firsthand can't read this request: {error}."
+                await responder.break_off(error_response(400, words))
                 return await self._linger()
             self.route.record.protocol = protocol
             await self._exchange(request, responder)

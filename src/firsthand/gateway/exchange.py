@@ -11,14 +11,18 @@ from urllib.parse import quote
 from firsthand import hosts, text
 from firsthand.events import network
 from firsthand.events.run import Note
-from firsthand.gateway import bodies, tap
+from firsthand.gateway import bodies, mcp_oauth, tap
 from firsthand.gateway.access import Refusal
 from firsthand.gateway.bodies import Capture, encoding_of
+from firsthand.gateway.errors import error_response, heeds_status, send_error
+from firsthand.gateway.logins import HeldLogin
+from firsthand.gateway.mcp_logins import McpLogins
 from firsthand.gateway.messages import HOP, Body, Request, Responder, Response, without
 from firsthand.gateway.refresh import refresh
 from firsthand.gateway.route import Route
-from firsthand.gateway.secrets import MARK, Headers, Scrubber, basic, is_credential
+from firsthand.gateway.secrets import MARK, Headers, Scrubber, basic
 from firsthand.gateway.streams import Malformed, explain, relay
+from firsthand.redaction.names import is_credential_header
 
 NOT_STORED = "[not stored]"
 _METHOD = re.compile(r"[A-Z-]{1,32}")
@@ -70,6 +74,9 @@ class Exchange:
             model=self.setting.access.is_model(route.host, route.port),
             tls=route.tls,
         )
+        self._asks_model = self.event.model and (request.method == "POST" or bool(request.upgrade))
+        if self._asks_model:
+            route.shared.agents.add(route.process)
         self._cap = bodies.MODEL_CAP if self.event.model else bodies.CAP
         self.sent = Capture(encoding_of(request.get("content-encoding")), self._cap)
         self._received = Capture("", 0)
@@ -169,12 +176,15 @@ class Exchange:
                 data = await self._body.whole(bodies.CAP)
                 self._body.data = data
                 if self._true_host and login.is_refresh(data):
-                    self.event.secrets = [f"{login.login.path.name}:{login.login.refresh[-1]}"]
-                    asked = Request(method="POST", target=request.target, headers=headers)
-                    return await self._return(await refresh(route, login, asked, data), True)
+                    return await self._refresh(login, headers, data)
         body: Body = Body(self._body.data) if self._secret_bodies else self._body
         if not self._secret_bodies:
             self._listen()
+            mcp = self.setting.mcp if self._true_host and not self.listener else None
+            if mcp and mcp_oauth.may_ask_for_tokens(request):
+                body = Body(await self._body.whole(mcp_oauth.LONGEST_FORM))
+                if response := await self._mcp_tokens(mcp, headers, body):
+                    return await self._return(response, True)
         if route.tls or self.listener:
             self.responder.watch()  # in plain HTTP, a client may close its half and still listen
         target, guarded = request.target, secrets.known_to(route.host, route.port)
@@ -202,10 +212,30 @@ class Exchange:
                 upgrade=request.upgrade,
             )
         )
+        if response.status == 401 and self.setting.mcp and self.listener and self._true_host:
+            mcp_oauth.note_challenge(self.setting.mcp, route, request, response, self.event.secrets)
         try:
             return await self._return(response, guarded)
         finally:
             response.body.close()
+
+    async def _refresh(self, login: HeldLogin, headers: Headers, data: bytes) -> None:
+        def real() -> Request:
+            body = Body(login.real_request(data))
+            return Request(method="POST", target=self.request.target, headers=headers, body=body)
+
+        self.event.secrets = [login.held["refresh"].name]
+        await self._return(await refresh(self.route, login, real), True)
+
+    async def _mcp_tokens(self, mcp: McpLogins, headers: Headers, body: Body) -> Response | None:
+        request = Request(method="POST", target=self.request.target, headers=headers, body=body)
+        asking = mcp_oauth.TokenRequest(mcp, self.route, request)
+        self._secret_bodies = asking.has_real_token
+        try:
+            return await asking.answer()
+        finally:
+            self.event.secrets = used = [secret.name for secret in asking.used]
+            self.event.misplaced = [name for name in self.event.misplaced if name not in used]
 
     def _listen(self) -> None:
         event = self.event
@@ -337,25 +367,30 @@ class Exchange:
             async with asyncio.timeout(_REFUSED_BODY_SECONDS):
                 while await self._body.read():
                     pass
-        await self._say(403, refusal.words, [("X-Firsthand-Refused", _ascii(refusal.rule))])
+        await self._say(403, refusal.words, refusal.rule)
 
-    def _failure(self, error: Exception) -> tuple[int, str, Headers]:
+    def _failure(self, error: Exception) -> tuple[int, str]:
         if isinstance(error, _BadRequest):
-            return 400, f"firsthand can't pass this request on: {error}.", []
-        words = f"firsthand got no answer from {self.route}: {explain(error)}."
-        return 502, words, []
+            return 400, f"firsthand can't pass this request on: {error}."
+        return 502, f"firsthand got no answer from {self.route}: {explain(error)}."
 
-    async def _say(self, status: int, words: str, headers: Headers) -> None:
-        response = plain_response(status, self.setting.secrets.scrub_text(words), headers)
+    async def _say(self, status: int, words: str, rule: str = "") -> None:
+        request, words = self.request, self.setting.secrets.scrub_text(words)
+        response = error_response(status, words, rule)
         self._answer.status, self._answer.headers = status, self._stored(response.headers)
         self.route.shared.kept.release(self._received)
         self._received = Capture("", bodies.CAP)
         self._received.kept.add(response.body.data)
-        if self.request.method == "HEAD":
+        if request.method == "HEAD":
             response.body = Body()
-        self.responder.start(response)
-        await self.responder.send(response.body.data)
-        await self.responder.end([])
+        # An agent reads its model's errors, and its MCP servers', and shows them.
+        whole = self._asks_model or bool(self.listener)
+        if not whole:
+            agents = self.route.shared.agents
+            by_tool = bool(agents) and self.route.process not in agents
+            self.setting.unheard(self.event, self._judged, words, by_tool)
+        whole = whole or request.method == "HEAD" or heeds_status(request.get("user-agent"))
+        await send_error(self.responder, response, whole)
 
     def search(self, data: bytes, body: bool = True) -> None:
         """Looks for placeholders. One in a prompt is only the agent showing its environment."""
@@ -408,22 +443,10 @@ class Exchange:
     def _stored(self, headers: Headers) -> Headers:
         lowered = [(name.lower(), value) for name, value in headers]
         return [
-            (name, NOT_STORED if is_credential(name) else self._shown(value))
+            (name, NOT_STORED if is_credential_header(name) else self._shown(value))
             for name, value in lowered
         ]
 
 
 class _BadRequest(Malformed):
     pass
-
-
-def plain_response(status: int, words: str, headers: Headers) -> Response:
-    """The words are the reason phrase too, which is all that many programs show."""
-    body = words.encode(errors="replace") + b"\n"
-    headers = [*headers, ("Content-Type", "text/plain; charset=utf-8")]
-    headers.append(("Content-Length", str(len(body))))
-    return Response(status=status, reason=_ascii(words), headers=headers, body=Body(body))
-
-
-def _ascii(words: str) -> str:
-    return re.sub(r"[^ -~]", "?", words)[:1000].strip()

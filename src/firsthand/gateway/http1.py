@@ -10,7 +10,7 @@ from http import HTTPStatus
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, HttpResponseParser
 
-from firsthand.gateway.messages import MAX_HEAD, Body, Request, Response
+from firsthand.gateway.messages import MAX_HEAD, Body, Request, Response, without
 from firsthand.gateway.secrets import Headers
 from firsthand.gateway.streams import Malformed, Stream, Tls
 
@@ -237,6 +237,14 @@ class Http1Responder:
         self._stream.base.on_end = None
         await self._writer.end(trailers)
         self.ended = True
+
+    async def break_off(self, response: Response) -> None:
+        self.keep = False
+        self._stream.base.on_end = None
+        if self._modern:  # some clients let a body fall short of its length, but none of its chunks
+            response.headers = without(response.headers, {"content-length"})
+        self.start(response)
+        await self.send(b"")
 
     def watch(self) -> None:
         task = asyncio.current_task()

@@ -79,6 +79,10 @@ class _Channel(Body):
         if last:
             self.peer.finished.add(self.number)
 
+    async def break_off(self, response: Response) -> None:
+        """`close` resets a stream that has not ended."""
+        self.start(response)
+
     def watch(self) -> None:
         """A reset always cancels its task."""
 

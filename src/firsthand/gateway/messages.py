@@ -92,6 +92,9 @@ class Responder(Protocol):
 
     async def end(self, trailers: Headers) -> None: ...
 
+    async def break_off(self, response: Response) -> None:
+        """Sends the head alone, and then fails the transfer."""
+
     def watch(self) -> None:
         """From now on, cancel the current task if the program hangs up."""
 

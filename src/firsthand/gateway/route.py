@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from collections.abc import Coroutine
 from dataclasses import dataclass, field
 
 from firsthand import hosts
@@ -30,8 +31,14 @@ class Shared:
     kept: Budget = field(default_factory=lambda: Budget(bodies.ALL_KEPT))
     connections: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
     exchanges: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
+    agents: set[int] = field(default_factory=set)  # the processes that have asked a model
     # Refreshes of a login, which must finish even if the run ends.
     refreshes: set["asyncio.Task[Response]"] = field(default_factory=set)
+    background: set["asyncio.Task[None]"] = field(default_factory=set)  # cancelled when it ends
+
+    def in_background(self, work: Coroutine[None, None, None]) -> None:
+        self.background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.background.discard)
 
 
 class Route:

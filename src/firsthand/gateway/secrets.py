@@ -12,6 +12,7 @@ import msgspec
 
 from firsthand import regex
 from firsthand.hosts import HostRule
+from firsthand.redaction.names import is_credential_header
 
 Headers = list[tuple[str, str]]
 
@@ -20,20 +21,10 @@ MARK = "firsthandplaceholder"
 # Programs tell kinds of key by these beginnings, which are no secret.
 _PREFIX = regex.lazy(r"sk-ant-[a-z]+\d\d-|sk-proj-|sk-or-v1-|sk-|gh[pousr]_|github_pat_|AIza|npm_")
 _JWT = regex.lazy(r"(eyJ[\w-]+\.[\w-]+\.)[\w-]+", re.ASCII)
-_ENDINGS = (
-    *("authorization", "auth", "cookie", "apikey", "key", "token", "secret", "password"),
-    *("credential", "credentials", "signature"),
-)
-_CREDENTIAL = regex.lazy(rf"(?:^|[-_])(?<!websocket-)(?<!idempotency-)(?:{'|'.join(_ENDINGS)})$")
 # Local servers take any word as a key, and masking "anything" or "ollama" would garble replies.
 _SECRET_ENOUGH = regex.lazy(rb"(?s).{16}|(?=.*\d)(?=.*[A-Za-z]).{8}")
 _TELLING = 8  # so many secret characters of a value are no coincidence
 _STREAMS = 1000
-
-
-def is_credential(header: str) -> bool:
-    """Of a header's name in lower case."""
-    return header.endswith(_ENDINGS) and _CREDENTIAL.search(header) is not None
 
 
 def placeholder(key: bytes, seed: str, value: str) -> str:
@@ -138,7 +129,7 @@ class Secrets:
                 self.hold(value)
                 filled.target = f"{path}?" + "&".join(
                     secret.put(pair, value)
-                    if secret.any_header or is_credential(pair.partition("=")[0].lower())
+                    if secret.any_header or is_credential_header(pair.partition("=")[0].lower())
                     else pair
                     for pair in query.split("&")
                 )
@@ -149,7 +140,7 @@ class Secrets:
     def _header(self, secret: Secret, name: str, value: str) -> str:
         if secret.tail in value:
             name = name.lower()
-            allowed = name != "host" if secret.any_header else is_credential(name)
+            allowed = name != "host" if secret.any_header else is_credential_header(name)
             return secret.put(value, _wire(secret.value())) if allowed else value
         if secret.tail in (pair := basic(value)) and name.lower() == "authorization":
             real = secret.put(pair, _wire(secret.value())).encode("latin-1")

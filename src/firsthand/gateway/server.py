@@ -56,9 +56,10 @@ class Server:
             self._loop.remove_reader(door.socket)
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=_GRACE_SECONDS)
-        for task in self._tasks:
+        unfinished = [*self._tasks, *self._shared.background]
+        for task in unfinished:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*unfinished, return_exceptions=True)
         await asyncio.gather(*self._shared.refreshes, return_exceptions=True)
         await asyncio.sleep(0)
 

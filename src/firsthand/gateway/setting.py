@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from firsthand.events import Event
+from firsthand.events.network import Request
 from firsthand.gateway.access import Access, Refusal
 from firsthand.gateway.callers import Caller, Callers
 from firsthand.gateway.certificates import Authority, Root
 from firsthand.gateway.logins import HeldLogin
+from firsthand.gateway.mcp_logins import McpLogins
 from firsthand.gateway.names import StandIns
 from firsthand.gateway.proxies import Proxies
 from firsthand.gateway.secrets import Secrets
@@ -60,6 +62,7 @@ class Setting(msgspec.Struct, kw_only=True):
     access: Access
     secrets: Secrets
     logins: list[HeldLogin]
+    mcp: McpLogins | None = None
     authority: Authority
     roots: bytes  # what the gateway trusts, as PEM
     proxies: Proxies
@@ -77,6 +80,9 @@ class Setting(msgspec.Struct, kw_only=True):
     put: Callable[[bytes, str | None], str]  # stores a body, given one that it is like
     sync: Callable[[], None]  # returns when the sensor has told of all that is done so far
     refused: Callable[[str, Refusal], None]  # with the host
+    # A request got an error whose words its program may not show: with the host, the words, and
+    # whether that program is one of an agent's tools.
+    unheard: Callable[[Request, str, str, bool], None]
     warn: Callable[[str], None]  # something that the user must hear at the end of the run
     fail: Callable[[str], None]  # ends the run
     # Where `inside_socket` can only listen: connects to a port inside, and may block.

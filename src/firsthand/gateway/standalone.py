@@ -217,6 +217,7 @@ class Standalone:
             put=lambda data, like: "",
             sync=lambda: None,
             refused=lambda host, refusal: None,
+            unheard=lambda request, host, words, by_tool: None,
             warn=self._say,
             fail=self._say,
         )

@@ -14,12 +14,13 @@ from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
 from firsthand.events import Event
 from firsthand.events.kernel import Bind, Connect, Exec, Listen, Output
-from firsthand.events.network import Allow
+from firsthand.events.network import Allow, Request
 from firsthand.gateway import doors, keys, trust
 from firsthand.gateway.access import Access, Refusal
 from firsthand.gateway.callers import Caller, Callers
 from firsthand.gateway.certificates import Authority
 from firsthand.gateway.logins import HeldLogin
+from firsthand.gateway.mcp_logins import McpLogins
 from firsthand.gateway.names import StandIns
 from firsthand.gateway.proxies import Proxies
 from firsthand.gateway.secrets import OutputScrubber, Secrets
@@ -27,8 +28,10 @@ from firsthand.gateway.setting import Door, Guard, Remembered, Setting, Suspende
 from firsthand.gateway.thread import Gateway
 from firsthand.hosts import HostRule
 from firsthand.recorder.agent_state import AgentState
+from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.model import Model
 from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.state_loan import read_plain
 
 _NAMED_IN_SUMMARY = 5
 _REMEMBERED = 1000
@@ -50,11 +53,13 @@ class Network(Part):
         self._proxies = Proxies(recording.environ)
         self._callers, self._stand_ins = Callers(), StandIns()
         self._logins: list[HeldLogin] = []
+        self._mcp: McpLogins | None = None
         self._doors: list[Door] = []
         self._loopback: dict[tuple[str, int], str] = {}
         self._gateway: Gateway | None = None
         self._allowing = threading.Lock()
         self._refused: dict[tuple[str, str], str] = {}  # the remedy, by the host and the rule
+        self._failed: dict[str, str] = {}  # why a request got no answer, by host
         self._warnings: dict[str, None] = {}
         self._hold_secrets()
         self._check(self._access.rules)
@@ -97,6 +102,8 @@ class Network(Part):
                     access.add([rule])
         self._logins = [HeldLogin(login, self.secrets, key) for login in profile.state.logins]
         access.add(login.token_rule for login in self._logins if login.token_rule)
+        if file := profile.state.mcp_tokens:
+            self._mcp = McpLogins(file, self._logins, self.secrets, key, options.save_settings)
 
     def _check(self, rules: list[HostRule]) -> None:
         for _, port in doors.loopback_places(rules):
@@ -147,6 +154,8 @@ class Network(Part):
 
     def _mask_logins(self) -> None:
         state = self.recording.part(AgentState)
+        if self._mcp and (inside := state.private(self._mcp.file.path)):
+            self._mcp.read_inside = lambda: read_plain(inside)
         for held in self._logins:
             path = held.login.path
             if not held.present:
@@ -177,6 +186,7 @@ class Network(Part):
             access=self._access,
             secrets=self.secrets,
             logins=self._logins,
+            mcp=self._mcp,
             authority=self._authority,
             roots=self._roots,
             proxies=self._proxies,
@@ -194,6 +204,7 @@ class Network(Part):
             put=lambda data, like: recording.ledger.blobs.put(data, like=like),
             sync=recording.sensor.sync,
             refused=self._note_refusal,
+            unheard=self._note_unheard,
             warn=self._warn,
             fail=lambda words: recording.stop("failure", words),
         )
@@ -283,6 +294,12 @@ class Network(Part):
         if len(self._refused) < _REMEMBERED and not self._is_side(host):
             self._refused.setdefault((host, refusal.rule), refusal.remedy)
 
+    def _note_unheard(self, request: Request, host: str, words: str, by_tool: bool) -> None:
+        if by_tool:
+            self.recording.part(Explanations).tell(request, words)
+        if not (request.denied or self._is_side(host)) and len(self._failed) < _NAMED_IN_SUMMARY:
+            self._failed.setdefault(host, words.removeprefix("firsthand "))
+
     def _warn(self, words: str) -> None:
         if len(self._warnings) < _NAMED_IN_SUMMARY:
             self._warnings[words] = None
@@ -292,6 +309,8 @@ class Network(Part):
             gateway, self._gateway = self._gateway, None
         if gateway:
             gateway.stop()
+            if self._mcp:
+                self._mcp.finish()
 
     def summary(self) -> list[str]:
         lines = []
@@ -304,7 +323,8 @@ class Network(Part):
             lines.append(
                 f"refused {more} more: `firsthand events {self.recording.id} --kind connection`"
             )
-        return [*lines, *self._warnings]
+        lines += [*self._failed.values(), *(self._mcp.lines if self._mcp else ())]
+        return [*lines, *(one for one in self._warnings if not any(one in line for line in lines))]
 
     def close(self) -> None:
         self.finish()

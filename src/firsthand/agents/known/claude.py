@@ -1,15 +1,19 @@
 """Claude Code."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
 
+from firsthand.agents import mcp_credentials
 from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
 from firsthand.agents.providers import ANTHROPIC
 from firsthand.agents.state import (
+    HEAD,
     Conversations,
     Login,
+    McpTokens,
     Mixed,
     State,
     json_lines,
@@ -50,9 +54,29 @@ def _setup(place: Place) -> Setup:
                 "named by ANTHROPIC_BASE_URL.",
             )
     endpoint = (environ.get("ANTHROPIC_BASE_URL") or ANTHROPIC.default).rstrip("/")
+    projects = folder / "projects"
+    tokens = McpTokens(
+        path=folder / ".credentials.json",
+        under=("mcpOAuth",),
+        server=("serverUrl",),
+        access=("accessToken",),
+        refresh=("refreshToken",),
+        expires=("expiresAt",),
+        client_secret=("clientSecret",),
+        issuer=("issuer",),
+        caches=("discoveryState",),
+    )
     state = State(
         settings=tuple(folder / name for name in _SETTINGS),
-        conversations=(Conversations(folder / "projects" / _folder_name(place.workspace)),),
+        conversations=(
+            Conversations(projects / _folder_name(place.workspace)),
+            # A repository's subfolders and worktrees share one memory.
+            *(
+                Conversations(projects / _folder_name(root) / "memory")
+                for root in {_main_checkout(place.workspace)} - {place.workspace}
+            ),
+            Conversations(folder / "plans", lent=False),  # nothing tells whose each plan is
+        ),
         mixed=(
             _config(config, place.workspace),
             json_lines(
@@ -70,7 +94,9 @@ def _setup(place: Place) -> Setup:
             ),
             Login(path=config, endpoint=endpoint, access=("primaryApiKey",)),
             *(Login(path=settings, endpoint=endpoint, access=("env", key)) for key in _KEYS),
+            *_mcp_logins(tokens, config, place.workspace),
         ),
+        mcp_tokens=tokens,
     )
     return Setup(
         endpoints=(endpoint,),
@@ -83,6 +109,37 @@ def _setup(place: Place) -> Setup:
         },
         state=state,
     )
+
+
+def _mcp_logins(tokens: McpTokens, config: Path, workspace: Path) -> list[Login]:
+    settings, stored = json_object(read(config)), json_object(read(tokens.path))
+    logins = list(mcp_credentials.stored_logins(tokens))
+    urls = mcp_credentials.server_urls(stored, tokens.under)
+    for under in (("mcpServers",), ("projects", str(workspace), "mcpServers")):
+        logins += mcp_credentials.configured_logins(config, settings, under)
+        urls |= mcp_credentials.server_urls(settings, under)
+    logins += mcp_credentials.client_logins(tokens.path, stored, "mcpOAuthClientConfig", urls)
+    return logins
+
+
+def _main_checkout(workspace: Path) -> Path:
+    for folder in (workspace, *workspace.parents):
+        if os.path.isdir(folder / ".git"):
+            return folder
+        if os.path.isfile(folder / ".git"):
+            own = _named_in(folder / ".git")
+            # A run can write a .git file, so the repository must name this worktree in turn.
+            if own.parent.name == "worktrees" and _named_in(own / "gitdir") == folder / ".git":
+                common = own.parent.parent
+                return common.parent if common.name == ".git" else common
+            return folder
+    return workspace
+
+
+def _named_in(file: Path) -> Path:
+    named = read(file) if os.path.isfile(file) and file.stat().st_size < HEAD else b""
+    named = named.removeprefix(b"gitdir:").strip().replace(b"\0", b"")
+    return Path(os.path.realpath(file.parent / os.fsdecode(named)))
 
 
 def _folder_name(workspace: Path) -> str:

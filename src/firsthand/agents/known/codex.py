@@ -5,12 +5,13 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from firsthand.agents import patches
+from firsthand.agents import mcp_credentials, patches
 from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
 from firsthand.agents.providers import OPENAI
 from firsthand.agents.state import (
     Conversations,
     Login,
+    McpTokens,
     State,
     json_object,
     read,
@@ -54,6 +55,14 @@ def _setup(place: Place) -> Setup:
             return bool(found and json.loads(found[1]) == str(place.workspace))
         return False
 
+    tokens = McpTokens(
+        path=folder / ".credentials.json",
+        server=("server_url",),
+        access=("access_token",),
+        refresh=("refresh_token",),
+        expires=("expires_at",),
+        issuer=("issuer",),
+    )
     state = State(
         settings=(
             *(folder / name for name in _SETTINGS),
@@ -75,7 +84,9 @@ def _setup(place: Place) -> Setup:
                 token_url=place.environ.get("CODEX_REFRESH_TOKEN_URL_OVERRIDE")
                 or "https://auth.openai.com/oauth/token",
             ),
+            *mcp_credentials.stored_logins(tokens),
         ),
+        mcp_tokens=tokens,
     )
     endpoints = dict.fromkeys([api, subscription] if logged_in else [api])
     return Setup(endpoints=tuple(endpoints), keys=dict.fromkeys(map(str, keys), api), state=state)

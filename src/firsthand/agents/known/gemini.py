@@ -5,10 +5,21 @@ import json
 import re
 from pathlib import Path
 
-from firsthand.agents.profile import Place, Profile, Setup, cannot_hold, is_secret
+from firsthand.agents import mcp_credentials
+from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
 from firsthand.agents.providers import GEMINI
-from firsthand.agents.state import Conversations, Mixed, State, dotenv, json_object, read, table
+from firsthand.agents.state import (
+    Conversations,
+    McpTokens,
+    Mixed,
+    State,
+    dotenv,
+    json_object,
+    read,
+    table,
+)
 from firsthand.agents.tools import Tool
+from firsthand.redaction.names import is_secret_name
 
 _KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _SETTINGS = (
@@ -21,7 +32,8 @@ def _setup(place: Place) -> Setup:
     folder = place.folder("GEMINI_CLI_HOME", "") / ".gemini"
     saved = dotenv(folder / ".env")
     environ = {**saved, **place.environ}
-    chosen = table(json_object(read(folder / "settings.json")), "security", "auth")
+    settings = json_object(read(folder / "settings.json"))
+    chosen = table(settings, "security", "auth")
     implied = "vertex-ai" if environ.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" else ""
     login = chosen.get("selectedType") or implied
     if login in ("vertex-ai", "oauth-personal", "compute-default-credentials"):
@@ -34,18 +46,32 @@ def _setup(place: Place) -> Setup:
     endpoint = (environ.get("GOOGLE_GEMINI_BASE_URL") or GEMINI.default).rstrip("/")
     registry = folder / "projects.json"
     slug = _slug(folder, place.workspace)
+    tokens = McpTokens(
+        path=folder / "mcp-oauth-tokens.json",
+        listed_by="serverName",
+        server=("mcpServerUrl",),
+        access=("token", "accessToken"),
+        refresh=("token", "refreshToken"),
+        expires=("token", "expiresAt"),
+        token_url=("tokenUrl",),
+    )
     state = State(
         settings=(*(folder / name for name in _SETTINGS), place.home / ".agents" / "skills"),
         conversations=tuple(
             Conversations(folder / "tmp" / slug / name) for name in ("chats", "logs.json", "memory")
         ),
         mixed=(_registry(registry, str(place.workspace), slug),),
+        logins=(
+            *mcp_credentials.stored_logins(tokens),
+            *mcp_credentials.configured_logins(folder / "settings.json", settings, ("mcpServers",)),
+        ),
+        mcp_tokens=tokens,
     )
     return Setup(
         endpoints=(endpoint,),
         keys=dict.fromkeys(_KEYS, endpoint),
         saved_keys={name: saved[name] for name in _KEYS if name in saved},
-        set_env={name: environ[name] for name in saved if not is_secret(name)},
+        set_env={name: environ[name] for name in saved if not is_secret_name(name)},
         state=state,
     )
 

@@ -1,9 +1,10 @@
 """mini-swe-agent."""
 
 from firsthand.agents import providers
-from firsthand.agents.profile import Place, Profile, Setup, cannot_hold, is_secret
+from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
 from firsthand.agents.state import Mixed, State, dotenv
 from firsthand.agents.tools import Tool
+from firsthand.redaction.names import is_secret_name
 
 
 def _setup(place: Place) -> Setup:
@@ -26,7 +27,7 @@ def _setup(place: Place) -> Setup:
         set_env={
             # Refused its price list, LiteLLM retries for seconds before it uses its own copy.
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-            **{name: environ[name] for name in saved if not is_secret(name)},
+            **{name: environ[name] for name in saved if not is_secret_name(name)},
         },
         # The last run's trajectory may be another project's, so it only comes out.
         state=State(mixed=(Mixed(trajectory, lambda _: b"", lambda host, run, _: run or host),)),

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from firsthand.agents import opencode_database, patches, providers
+from firsthand.agents import mcp_credentials, opencode_database, patches, providers
 from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
-from firsthand.agents.state import Login, State, json_object, read, table
+from firsthand.agents.state import Login, McpTokens, State, json_object, read, table
 from firsthand.agents.tools import Tool
 from firsthand.dialects import Hint, ModelRequest
 
@@ -64,6 +64,19 @@ def _setup(place: Place) -> Setup:
     used = [*endpoints, *(login.endpoint for login in logins if login.endpoint != _NOWHERE)]
     if not used or model.startswith("opencode") or place.environ.get("OPENCODE_API_KEY"):
         used.append(_ZEN)
+    tokens = McpTokens(
+        path=data / "mcp-auth.json",
+        server=("serverUrl",),
+        access=("tokens", "accessToken"),
+        refresh=("tokens", "refreshToken"),
+        expires=("tokens", "expiresAt"),
+        expires_per_second=1,
+        client_secret=("clientInfo", "clientSecret"),
+        caches=("codeVerifier", "oauthState"),
+    )
+    logins += mcp_credentials.stored_logins(tokens)
+    for path, config in configs.items():
+        logins += mcp_credentials.configured_logins(path, config, ("mcp",))
     state = State(
         settings=(
             *(folder / name for name in _SETTINGS),
@@ -73,6 +86,7 @@ def _setup(place: Place) -> Setup:
         ),
         databases=(opencode_database.of_project(data / "opencode.db", str(place.workspace)),),
         logins=tuple(logins),
+        mcp_tokens=tokens,
     )
     return Setup(
         endpoints=tuple(dict.fromkeys(used)),
