@@ -20,6 +20,7 @@ from firsthand.ledger import Store
 from firsthand.scripted import ScriptedModel, Shell
 
 HERE = Path(__file__).resolve().parent
+REPORTS = (".csv", ".json", ".svg")
 # Each history has its own seeded chances, so that the order of the forks changes no count.
 obeys = defaultdict(lambda: itertools.cycle(random.Random(1).sample([1] * 7 + [0] * 3, 10)))
 coins = {}
@@ -54,4 +55,8 @@ with tempfile.TemporaryDirectory() as home, ScriptedModel(SCRIPT) as model:
 
     agent = ["python3", "agent.py", "Fix the issue."]
     firsthand("run", "--name", "planted", "--", *agent, cwd=project, stdout=sys.stderr)
-    firsthand("experiment", HERE / "which-result.yaml", *sys.argv[1:])
+    # The file names its run, and a name means a run of the workspace that the command is in.
+    flags = [
+        str(Path(each).absolute()) if each.endswith(REPORTS) else each for each in sys.argv[1:]
+    ]
+    firsthand("experiment", HERE / "which-result.yaml", *flags, cwd=project)

@@ -276,7 +276,7 @@ def test_a_hostile_bucket_gets_nothing_into_the_store_or_an_answer(fleet):
 
 def test_only_trusted_keys_are_taken_unless_any_is_asked_for(fleet):
     run = Made().store(fleet.ann)
-    fleet.push()
+    fleet.push(run)
     refused = fleet.bob.firsthand("pull", fleet.url, run, status=1).stderr
     assert str(fleet.key.public) in refused
     assert fleet.asked("GET")[-1] == f"runs/{run}.json"

@@ -48,8 +48,9 @@ def calls(user, run):
 
 def test_without_a_change_the_parents_steps_come_again_and_nothing_outside_is_touched(user, model):
     parent = sent(model)
+    (run,) = user.json("list")
     shutil.rmtree(user.workspace)
-    done = user.firsthand("fork", "parent", "--step", 2, cwd=user.home)
+    done = user.firsthand("fork", run["id"], "--step", 2, cwd=user.home)
     user.workspace.mkdir()
     assert sent(model) == parent[1:]
     assert calls(user, "last") == {k: v for k, v in calls(user, "parent").items() if k > 1}

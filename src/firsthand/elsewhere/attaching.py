@@ -77,7 +77,7 @@ def attach(
             if model_from:
                 raise
             source = Source()
-        ledger = store.create(start.run, signing_key)
+        ledger = store.create(start.run, signing_key, ran_elsewhere=True)
         stack.callback(ledger.close)
         ledger.on_failure(lambda _: leaving.set())
         running = count(len(target.processes), "process", "processes")

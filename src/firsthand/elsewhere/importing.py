@@ -56,7 +56,7 @@ def import_run(
     for event in events:
         event.time_ns = event.time_ns or max(times, default=now)
         event.hearsay = True
-    ledger = store.create(start.run, signing_key)
+    ledger = store.create(start.run, signing_key, ran_elsewhere=True)
     try:
         ledger.extend(events)
         ledger.seal()

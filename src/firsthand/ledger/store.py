@@ -26,11 +26,12 @@ from firsthand.ledger.reader import Reader, RunInfo
 from firsthand.ledger.runfile import LEDGER, LOCK, RunFile
 from firsthand.ledger.trials import experiment_of
 from firsthand.ledger.writer import Writer
-from firsthand.text import printable
+from firsthand.text import from_bytes, printable
 
 T = TypeVar("T")
 
 PULLED, PULLING = "run.bundle", "part"
+_FOLDER = "folder"
 
 _is_id = re.compile(r"\w[\w.-]{0,63}", re.ASCII).fullmatch
 # As `new_id` makes them. Any other id from elsewhere could pass for `last`, a name or a path.
@@ -45,6 +46,10 @@ class _Begun(NamedTuple):
     workspace: str = ""  # empty if not even its start can be read
     info: RunInfo | None = None  # None if it can't be read
     problem: str = ""
+    folder: str = ""  # where it was imported or attached from, which counts as its workspace too
+
+    def is_in(self, workspaces: set[str]) -> bool:
+        return self.workspace in workspaces or self.folder in workspaces
 
     @property
     def is_demo(self) -> bool:
@@ -112,12 +117,16 @@ class Store:
     def remove_scratch(self, run_id: str) -> None:
         disk.remove_tree(self.path / "scratch" / self._folder(run_id).name)
 
-    def create(self, run_id: str, signing_key: str = "") -> Writer:
+    def create(self, run_id: str, signing_key: str = "", ran_elsewhere: bool = False) -> Writer:
+        """An agent that `ran_elsewhere` may have had a workspace in which nobody can stand, so its
+        run also belongs to the current folder."""
         key, folder = self.signing_key(signing_key), self._folder(run_id)
         if os.path.lexists(folder):
             raise FirsthandError(f"there is already a run {run_id}")
         try:
             disk.make_folder(folder)
+            if ran_elsewhere and (current := here.folder()):
+                disk.create_once(folder / _FOLDER, os.fsencode(current))
             order.append(self._order, run_id)
             return Writer(folder, self.blobs, key)
         except (OSError, sqlite3.Error) as error:
@@ -181,7 +190,7 @@ class Store:
         """The ids of the runs that no name leads a changing command to, from this folder."""
         starts = list(self._starts())
         around = _around(starts)
-        return {each.id for each in starts if each.workspace not in around and not each.is_demo}
+        return {each.id for each in starts if not each.is_in(around) and not each.is_demo}
 
     def _open_other(self, ref: str | os.PathLike[str]) -> Reader:
         if not os.path.isfile(ref):
@@ -323,8 +332,8 @@ class Store:
         else:
             named = [each for each in starts if ref and ref == each.name]
         # A run whose workspace is not known may be this one's.
-        around = {"", *_around(starts)}
-        if own := [each for each in named if each.workspace in around]:
+        around = _around(starts)
+        if own := [each for each in named if each.is_in(around) or not each.workspace]:
             return _Match(own[-1], False)
         return _Match(named[-1], ref == "last" or not named[-1].is_demo) if named else None
 
@@ -339,9 +348,15 @@ class Store:
             try:
                 info = self.derived(run_id, "info", RunInfo, lambda reader: reader.info)
                 made_ns = info.imported_ns or info.started_ns
-                yield _Begun(made_ns, run_id, info.name, bool(info.sensor), info.workspace, info)
+                facts = (info.name, bool(info.sensor), info.workspace)
+                yield _Begun(made_ns, run_id, *facts, info, folder=self._made_in(run_id))
             except FirsthandError as error:
                 yield from self._unreadable(run_id, error)
+
+    def _made_in(self, run_id: str) -> str:
+        with suppress(OSError), open(f"{self._runs}/{run_id}/{_FOLDER}", "rb") as file:
+            return from_bytes(file.read())
+        return ""
 
     def _unreadable(self, run_id: str, error: FirsthandError) -> Iterator[_Begun]:
         """A damaged run keeps its place, or `verify last` would pass on the one before it."""
@@ -393,7 +408,7 @@ class Store:
 
 
 def _around(starts: list[_Begun]) -> set[str]:
-    known = {each.workspace for each in starts}
+    known = {place for each in starts for place in (each.workspace, each.folder)}
     return here.workspaces(lambda workspace: workspace in known)
 
 
