@@ -103,6 +103,7 @@ def test_losing_either_witness_stops_the_run(user, live, lost):
     assert live.stdout.read() == "" and lost in live.stderr.read()
     assert user.json("events", "last", "--kind", "end")[0]["reason"] == "failure"
     assert [each["kind"] for each in findings(user)] == ["blind"]
+    assert user.json("events", "last", "--kind", "gap") or lost != "supervisor"
 
 
 def test_both_witnesses_go_on_after_a_checkpoint_and_after_a_restore(user):

@@ -7,6 +7,7 @@ from firsthand.demo import agent
 from firsthand.ledger import Store
 from firsthand.scripted import ScriptedModel, Shell
 from firsthand.snapshots import History
+from support import gvisor
 from support.agents import KEY
 from support.files import run_steps
 
@@ -29,7 +30,8 @@ def test_mounted_folders_and_files_are_kept_and_their_neighbours_are_not(user, t
     data, notes = user.home / "data", user.home / "notes.txt"
     user.write({"../data/rows": "rows", "../data/in/deep": "deep", "../notes.txt": "notes"})
     user.write({"../private": "private", "../shown/a": "a"})
-    mounts = ["~/data:rw", "~/data/in:rw", "~/notes.txt:rw", "~/shown", "/dev/null:rw"]
+    mounts = ["~/data:rw", "~/data/in:rw", "~/notes.txt:rw", "~/shown"]
+    mounts += [] if gvisor.EVERYWHERE else ["/dev/null:rw"]
     script = "rm ~/data/rows ~/data/in/deep; echo new > ~/notes.txt; echo mine > ~/own"
     user.sh(script, *(f"--mount={each}" for each in mounts))
     wanted = data / "rows", data / "in/deep", notes, user.home / "private"

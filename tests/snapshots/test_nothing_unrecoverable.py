@@ -135,7 +135,8 @@ def test_the_copy_of_a_review_outlasts_a_full_store_and_gc(user):
 
 def test_the_copy_of_a_killed_review_outlasts_gc(user):
     script = "echo work > result; echo ready; read line"
-    with user.start("run", "--review", "--", "sh", "-c", script, stdin=-1) as live:
+    flags = "--review", "--name", "killed"
+    with user.start("run", *flags, "--", "sh", "-c", script, stdin=-1) as live:
         assert live.stdout.readline() == "ready\n"
         live.kill()
     wait_for(lambda: user.json("list")[0]["status"] != "running")
@@ -143,6 +144,10 @@ def test_the_copy_of_a_killed_review_outlasts_gc(user):
     user.firsthand("gc", "--retention", "1ms")
     assert [each.read_text() for each in user.store.glob("scratch/*/review/result")] == ["work\n"]
     assert len(os.listdir(user.store / "scratch")) == 1
+    user.firsthand("apply", "killed")
+    user.firsthand("gc")
+    assert (user.workspace / "result").read_text() == "work\n"
+    assert not os.listdir(user.store / "scratch")
 
 
 def test_the_copy_for_a_review_has_an_open_database_with_its_log(user):

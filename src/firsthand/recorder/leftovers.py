@@ -36,7 +36,8 @@ class Leftovers:
         self.path = path
         self._kind, self._first = kind, first
         own = [*state.settings, *(each.folder for each in state.conversations)]
-        own += [each.path for each in (*state.mixed, *state.databases, *state.logins)]
+        own += [each.path for each in state.mixed] + [each.path for each in state.databases]
+        own += [each.path for each in state.logins]
         # A variable can move the agent's folder to any name.
         folders = {text.from_os(str(each.parent)) for each in own}
         self._agents = [each for each in folders if trees.below(each, path)]

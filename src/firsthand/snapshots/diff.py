@@ -9,8 +9,9 @@ import msgspec
 from firsthand import text
 from firsthand.events.files import Change
 from firsthand.quantities import format_size
-from firsthand.redaction import Known, Redactor, is_secret_file
-from firsthand.redaction.files import values
+from firsthand.redaction import Redactor, is_secret_file
+from firsthand.redaction.files import secrets
+from firsthand.redaction.paths import is_settings, may_hold_secret
 from firsthand.snapshots import patch, trees
 from firsthand.snapshots.history import History
 from firsthand.snapshots.patch import Side
@@ -148,10 +149,9 @@ def _redacted(
 
 
 def _hide(redactor: Redactor, path: str, content: bytes) -> bytes:
-    words = text.from_bytes(content)
-    if is_secret_file(path):
-        if patch.is_binary(content):
-            return b""
-        for value, name in values(path, words).items():
-            redactor.add(Known(name, value, path))
-    return text.to_bytes(redactor.text(words))
+    if is_secret_file(path) or (is_settings(path) and may_hold_secret(path)):
+        for known in secrets(path, content):
+            redactor.add(known)
+    if is_secret_file(path) and patch.is_binary(content):
+        return b""
+    return text.to_bytes(redactor.text(text.from_bytes(content)))

@@ -54,7 +54,9 @@ def reclaim(store: Store, limits: Limits, dry_run: bool = False, spare: str = ""
     keeper, size = _Keeper(store, runs), size_of(store.path)
     over = bool(limits.budget and size > limits.budget)
     oldest = time.time_ns() - limits.retention * 1e9
-    kept, expired, rest = [], [], []
+    kept = []
+    expired: list[RunInfo] = []
+    rest: list[RunInfo] = []
     for run in runs:
         old = limits.retention and _dated(run) < oldest
         if run.status != "running" and run.id not in newest and not run.problem and (old or over):
