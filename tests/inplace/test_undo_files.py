@@ -47,6 +47,15 @@ def test_later_edits_and_other_runs_stay_and_the_undo_can_be_undone(user):
     assert state(user.workspace) == present
 
 
+def test_a_moved_file_goes_back_with_the_edit_that_it_got_since(user):
+    user.write({"old/a": LINES})
+    user.sh("mv old new")
+    edit(user, "new/a", "line 3", "mine")
+    user.firsthand("undo")
+    assert os.listdir(user.workspace) == ["old"]
+    assert read(user, "old/a") == LINES.replace("line 3", "mine")
+
+
 def test_a_conflict_changes_nothing(user):
     user.write({"a": LINES, "b": LINES, "c": "c", "picture": b"\0a"})
     user.sh("sed -i 's/^line 2$/run/' a b; echo run > made; echo >> c; printf '\\0b' > picture")

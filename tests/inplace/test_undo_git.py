@@ -184,3 +184,28 @@ def test_nothing_of_the_workspaces_runs_on_the_host(user, git, tmp_path, command
     assert not ran.exists()
     git("status")
     assert ran.exists()
+
+
+@pytest.mark.parametrize("way", ["--object-format=sha256", "split index", "index v4"])
+def test_other_ways_to_store_a_repository(user, way):
+    git = Repository(user)
+    git(f"init -q {way if way.startswith('--') else ''}")
+    git.lived_in()
+    if not way.startswith("--"):
+        git("update-index " + ("--split-index" if way == "split index" else "--index-version 4"))
+    user.sh(COMMIT)
+    edit(user, "b", "line 1", "mine")
+    git("add b")
+    user.firsthand("undo")
+    assert (git.titles()[0], git.standing()["status"]) == ("second", ["M  b"])
+
+
+def test_a_commit_in_a_submodule_is_taken_back(user, git):
+    git(f"clone -q . {user.home}/library")
+    git(f"-c protocol.file.allow=always submodule -q add {user.home}/library lib")
+    git("commit -qm lib")
+    before = git.standing(), git("-C lib rev-parse HEAD")
+    user.sh(f"cd lib; {COMMIT}; cd ..; git commit -qam bump")
+    assert git.titles()[0] == "bump"
+    assert "of .git/modules/lib" in user.firsthand("undo").stdout
+    assert (git.standing(), git("-C lib rev-parse HEAD")) == before

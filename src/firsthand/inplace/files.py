@@ -47,6 +47,23 @@ def merge(plan: Plan, path: str, series: list[Versions], how: Merge | None = lin
         plan.merged.add(path)
 
 
+def follow_renames(plan: Plan, changed: dict[str, list[Versions]]) -> None:
+    """A file that was only moved, and then edited by someone else, goes back with the edit."""
+    returning: dict[str | None, list[str]] = {}
+    for path, (first, *rest) in changed.items():
+        goal = first[-1]
+        if not rest and not first[0] and goal and goal.size and not plan.present.at(path):
+            returning.setdefault(goal.id, []).append(path)
+    for path in plan.conflicts.keys() & changed.keys():
+        (first, *rest), now = changed[path], plan.present.at(path)
+        if not rest and first[0] and not first[-1] and now and stat.S_ISREG(now.mode):
+            places = returning.get(first[0].id, [])
+            if len(places) == 1 and not now.state:
+                del plan.conflicts[path]
+                plan.merged.add(places[0])
+                plan.put_all([(path, None), (places.pop(), now)])
+
+
 def hold_to_folders(plan: Plan, paths: Collection[str]) -> None:
     """For `apply`: a folder that the user moved is not made again, nor one kept that is to go."""
     for path in sorted(paths):

@@ -62,7 +62,9 @@ def merge(
             files.merge(plan, path, series)
         else:
             files.merge(plan, path, series, None)
-    if not undoing:
+    if undoing:
+        files.follow_renames(plan, {x: each for x, each in versions.items() if x not in mixed})
+    else:
         files.hold_to_folders(plan, versions)
     rebuilt.excuse(plan, workspace)
     return plan

@@ -124,13 +124,12 @@ class Repository:
                 if set(plan.read(path).split()) <= set(self._goal.read(path).split()):
                     files.merge(plan, path, series)  # or else fetched commits would lack parents
             elif part == "other":
-                if path.endswith(("/config", "/config.worktree")):
-                    self._merge_settings(bench, path, series)
+                if why := next((leg.mixed[path] for leg in self._legs if path in leg.mixed), ""):
+                    plan.conflict(path, why)
+                elif path.endswith(("/config", "/config.worktree")):
+                    files.merge(plan, path, series, partial(settings.merge, bench, plan))
                 else:
                     files.merge(plan, path, series)
-
-    def _merge_settings(self, bench: Workbench, path: str, series: list[Versions]) -> None:
-        files.merge(self._plan, path, series, partial(settings.merge, bench, self._plan))
 
     def _add_object(self, bench: Workbench, path: str, entry: trees.Entry) -> None:
         self._plan.put(path, entry)
