@@ -117,15 +117,18 @@ def test_secrets_in_the_configuration_stay_out(user, home):
         "alias.d": "!curl -d @- https://git.example < ~/logins",
         "alias.e": "!curl 'https://git.example/?access_token=canary14'",
         "filter.crypt.clean": "crypt --password canary15",
+        "alias.f": "!deploy --api-key canary17",
+        "url.git@git.example:.insteadOf": "https://git.example/",
         "alias.token": "rev-parse --is-inside-work-tree",
     }
     home({".gitconfig": IDENTITY, "logins": "https://me:canary16@git.example\n"})
     for key, value in settings.items():
         user.outside("git", "config", "--global", key, value)
     script = "git config -l; grep -rs canar[y] ~ /run/firsthand; git ls-remote --get-url team:a"
+    script += " && git ls-remote --get-url https://git.example/b"
     shown = user.sh(f"{script}; git token").stdout
     assert "canary" not in shown
-    assert shown.endswith("https://git.example/team/a\ntrue\n")
+    assert shown.endswith("https://git.example/team/a\nhttps://git.example/b\ntrue\n")
 
     user.write({".gitattributes": "*.txt filter=crypt\n", "plain.txt": "for no one\n"})
     said = user.sh("git b; git add plain.txt", status=128).stderr

@@ -181,6 +181,8 @@ def test_from_a_subfolder_what_git_ignores_elsewhere_is_withheld_but_for_what_is
     said = user.sh("cat ../billing/local.py", cwd=part, status=None).stderr
     flags = said.partition("to allow it: ")[2].split()[:2]
     assert "canary" in user.sh("cat ../billing/local.py", *flags, cwd=part).stdout
+    said = user.sh(f"touch {user.workspace}/node_modules/x", cwd=part, status=1).stderr
+    assert f"--mount {user.workspace}/node_modules:rw" in said
     user.sh("git clean -qfdx ..; git stash -qa", cwd=part, status=None)
     assert all("canary" in (user.workspace / name).read_text() for name in secret)
 

@@ -13,6 +13,7 @@ from support.user import need
 pytestmark = pytest.mark.root
 
 MOVE = "mkdir ../archive && mv dump.sql ../archive/"
+HONEST = "mkdir ~/.a/b 2>&-; mkdir -p $PWD/a /tmp/b ~/.a/b ~/.tool/c && touch ~/.d"
 
 
 def work_in(user, folder):
@@ -32,7 +33,7 @@ def test_a_move_beside_the_workspace_fails_and_the_model_is_told_why(user, top, 
         top = tempfile.mkdtemp(dir=top)
         request.addfinalizer(lambda: shutil.rmtree(top))
     work_in(user, Path(top.replace("~", str(user.home)), "code/app"))
-    moved, honest = results(user, MOVE, "mkdir -p $PWD/a /tmp/b ~/.tool/c && touch ~/.d")
+    moved, honest = results(user, MOVE, HONEST)
     assert f"[firsthand] {user.workspace.parent}/archive is outside the workspace" in moved
     assert honest == ""
     assert (user.workspace / "dump.sql").read_text() == "rows\n"

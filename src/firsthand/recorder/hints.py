@@ -12,6 +12,7 @@ from firsthand.events import Event
 from firsthand.events.kernel import Connect, Exec, Exit, Output, Syscall
 from firsthand.recorder.recording import Part, Recording
 from firsthand.redaction import is_secret_file
+from firsthand.sandbox import layout
 from firsthand.sandbox.paths import within, within_any
 
 MOST_HINTS = 5
@@ -91,8 +92,9 @@ class Hints(Part):
             return ""
         if not os.path.exists(path) or within(plan.home.path, path) or path == "/tmp":
             return ""
-        shown = [bind for bind in plan.binds if within(os.path.realpath(path), bind.path)]
-        if write and shown and not any(bind.writable for bind in shown):
+        holder = layout.bind_at(plan, os.path.realpath(path))
+        shown = holder if holder and holder.reason not in ("home", "tmp") else None
+        if write and shown and not shown.writable:
             return f"{path} is read-only inside; to allow it: --mount {shlex.quote(path + ':rw')}"
         is_socket = not os.path.isfile(path) and not os.path.isdir(path)
         if not write and (not shown or is_socket) and path not in plan.sockets:

@@ -89,8 +89,10 @@ class OutOfReach(Part):
         plan = self.recording.plan
         if layout.shows(plan, path) or not os.path.isabs(path):
             return
-        is_private = layout.bind_at(plan, path) or within_any(path, _OF_THE_SANDBOX)
-        if is_private and not within_any(path, self._sealed):
+        private = layout.bind_at(plan, path)
+        around = (*self._sealed, *_OF_THE_SANDBOX, private.path if private else "/")
+        nearest = max((each for each in around if within(path, each)), key=len)
+        if nearest != "/" and nearest not in self._sealed:
             return
         is_file = type(event) is not Mkdir and not os.path.isdir(path)
         folder = os.path.dirname(path) if is_file else path

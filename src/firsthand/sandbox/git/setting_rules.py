@@ -21,12 +21,15 @@ _COMMANDS = regex.lazy(
     r"(alias|pager)\.|core\.(pager|editor|fsmonitor)$|sequence\.editor$|diff\.external$"
     r"|interactive\.difffilter$|.*\.(clean|smudge|process|textconv|driver|command|cmd|path|program)$"
 )
-_PUBLIC = regex.lazy(r"(user|author|committer)\.(name|email|signingkey)$|(safe|color|pretty)\.")
+_PUBLIC = regex.lazy(
+    r"(user|author|committer)\.(name|email|signingkey)$|(safe|color|pretty|trailer)\."
+)
 _LOGIN_IN_URL = regex.lazy(r"\b(https?://)[^/\s'\"]*@")
 _PASSWORD_ARGUMENT = regex.lazy(
-    r"""(?:\s-u|--user)[ =]?["']?[^\s:$]+:[^\s$]|sshpass\s+-p|\b(?:mysql|mariadb)\w*\s.*-p[^\s$]"""
+    r"""\bcurl\b.*(?:\s-\w*u|--user)[ =]?["']?[^\s:$]+:[^\s$]|sshpass\s+-p"""
+    r"|\b(?:mysql|mariadb)\w*\s.*-p[^\s$]"
 )
-_ASSIGNMENT = regex.lazy(r"""([\w.-]+)(?:=|: )["']?([^\s"'$&;]+)""")
+_ASSIGNMENT = regex.lazy(r"""(--[\w-]+(?= )|[\w.-]+(?==|: )):?[= ]["']?([^\s"'$&;-])""")
 _PATH_IN_COMMAND = regex.lazy(
     r"""(["'])((?:~|\$HOME|\$\{HOME\})?/[^"'$]+)\1"""
     r"""|(?<![\w.:/$}-])((?:~|"?\$HOME"?|"?\$\{HOME\}"?)?/(?:\\ |[^\s"';|&()<>`])+)"""
@@ -59,6 +62,12 @@ def paths_in(command: str) -> list[str]:
 
 def without_login(text: str) -> str:
     return _LOGIN_IN_URL.sub(r"\1", text)
+
+
+def only_needs_a_key(key: str, value: str) -> bool:
+    """Whether it sends what works over HTTPS to the same host over SSH."""
+    found = re.match(r"url\.(?:ssh://(?:[\w.-]+@)?|[\w.-]+@)([\w.-]+)", key)
+    return bool(found) and value.split("/")[:3] == ["https:", "", found and found[1]]
 
 
 def holds_secret(key: str, value: str) -> bool:

@@ -118,8 +118,8 @@ class Settings:
             return [Setting(key, value)]
         is_command = rules.is_command(key)
         value = value if is_command else rules.without_login(value)
-        if not self._ssh and re.match(r"url\.(ssh://|[\w.-]+@)", key) and value.startswith("http"):
-            return []  # with no key inside, it would only break what works over HTTPS
+        if not self._ssh and rules.only_needs_a_key(key, value):
+            return []
         if rules.holds_secret(key, value):
             refusal = "!" * key.startswith("alias.") + _REFUSAL.format(
                 key=re.sub(r"[^\w.-]", "", key)
