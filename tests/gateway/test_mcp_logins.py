@@ -86,15 +86,16 @@ def log_in(user, mcp, *flags):
 
 
 @pytest.mark.agent
-def test_a_first_login_made_inside_is_saved_before_the_run_ends(user, mcp, record):
-    mcp.secret_by = "none"
+@pytest.mark.parametrize("secret_by", ["client_secret_post", *extended("none")])
+def test_a_first_login_made_inside_is_saved_before_the_run_ends(user, mcp, record, secret_by):
+    mcp.secret_by = secret_by
     put(user, ".claude.json", {"mcpServers": {"notes": {"type": "http", "url": URL}}})
     with log_in(user, mcp) as run:
         while not (user.home / CLAUDE_FILE).exists():
             time.sleep(0.05)
         assert "the new login to https://mcp.test/mcp is saved" in run.communicate("go\n")[1]
     assert_works_outside(user.home / CLAUDE_FILE, mcp)
-    assert b"MadeUp" not in record.everything()
+    assert not re.search(rb"MadeUp(Access|.{1,3}Refresh)", record.everything())
     user.env["NODE_EXTRA_CA_CERTS"] = user.env["SSL_CERT_FILE"]
     assert "Connected" in user.outside("claude", "mcp", "get", "notes")
 

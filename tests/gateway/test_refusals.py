@@ -49,6 +49,10 @@ def test_a_refusal_reads_the_same_by_every_route(user, site, record):
     assert "refused example.test (rule: egress); --allow-host example.test allows it" in done.stderr
 
 
+def test_a_refusal_over_http_2_resets_its_stream(user):
+    user.sh("curl -s --http2-prior-knowledge http://example.test", status=92)
+
+
 def test_what_a_refused_request_tried_to_send_is_kept(user, record):
     user.sh("curl -sS -d stolen https://example.test/drop", status=BROKEN_OFF)
     (request,) = record("request")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from urllib.parse import quote
 
 from firsthand import hosts, text
+from firsthand.dialects import dialect_of
 from firsthand.events import network
 from firsthand.events.run import Note
 from firsthand.gateway import bodies, mcp_oauth, tap
@@ -74,7 +75,7 @@ class Exchange:
             model=self.setting.access.is_model(route.host, route.port),
             tls=route.tls,
         )
-        self._asks_model = self.event.model and (request.method == "POST" or bool(request.upgrade))
+        self._asks_model = self.event.model and bool(dialect_of(request.target))
         if self._asks_model:
             route.shared.agents.add(route.process)
         self._cap = bodies.MODEL_CAP if self.event.model else bodies.CAP
