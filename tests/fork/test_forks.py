@@ -161,7 +161,7 @@ def test_a_host_and_a_secret_are_had_only_when_granted_again(user, resolve, tmp_
 def test_another_policy_takes_the_place_of_the_projects_and_grants_no_host(user):
     user.write({"firsthand.yaml": 'rules: |\n  rule no-date: block exec "date"\n'})
     user.write({"../p.yaml": 'hosts: [api.test]\nrules: |\n  rule no-id: block exec "id"\n'})
-    user.sh("date +DATE; id; curl -s api.test; true")
+    user.sh("date +DATE; id; curl -si api.test; true")
     done = user.firsthand("fork", "last", "--step", 1, "--policy", "../p.yaml")
     assert "DATE" in done.stdout and "uid=" not in done.stdout
     assert "refused api.test:80" in done.stdout
