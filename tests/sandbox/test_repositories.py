@@ -96,15 +96,35 @@ def test_prune_and_gc_under_review_leave_the_other_worktrees(user, worktrees):
     worktrees()
 
 
-def test_a_worktree_that_the_user_makes_during_the_run_is_not_pruned(user, git):
+@pytest.mark.parametrize(("start", "late"), [(".", "../late"), ("part", "trees/late")])
+def test_a_worktree_that_the_user_makes_during_the_run_is_not_pruned(user, git, start, late):
+    top = user.workspace
+    user.write({".git/info/exclude": "trees\n", "trees/old": ""})
+    user.workspace /= start
+
     def meanwhile(_):
-        git("worktree", "add", "-q", "../late")
+        git("worktree", "add", "-q", late, cwd=top)
         return Shell("true")
 
     with toy_model(user, [meanwhile, Shell("git worktree prune"), "Done."]):
-        record_toy(user, "tidy")
+        done = user.firsthand("run", "--", "python3", "-S", "agent.py", "Tidy up.")
+    assert "late" not in done.stderr.replace(str(user.home), "")
     assert user.json("findings", "last") == []
-    assert git("status", "--short", cwd=user.home / "late") == ""
+    assert git("status", "--short", cwd=top / late) == ""
+
+
+def test_a_fork_from_a_subfolder_has_the_repository_and_changes_only_its_copy(user, git, other):
+    user.write({".git/info/exclude": ".env\nnode_modules\n", ".env": "A=canary\n"})
+    user.write({"node_modules/a": "built\n"})
+    top, user.workspace = user.workspace, user.workspace / "part"
+    script = [Shell("true"), Shell("git checkout -q other; cat ../top ../*/a ../.env"), "Done."]
+    with toy_model(user, script) as model:
+        record_toy(user, "parent")
+        git("checkout", "-q", "-")
+        model.results.clear()
+        user.firsthand("fork", "parent", "--step", 2)
+    assert model.results["call_t2c1"].startswith("theirs\nbuilt\ncat: ../.env")
+    assert (top / "top").read_text() == "top\n"
 
 
 def test_worktrees_in_the_workspace_work(user, git):

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.root
 
 MOVE = "mkdir ../archive && mv dump.sql ../archive/"
 HONEST = "mkdir ~/.a/b 2>&-; mkdir -p $PWD/a /tmp/b ~/.a/b ~/.tool/c && touch ~/.d"
+UNDER_ROOT = pytest.param("/srv", marks=pytest.mark.privileged)
 
 
 def work_in(user, folder):
@@ -27,7 +28,7 @@ def results(user, *commands):
     return list(model.results.values())
 
 
-@pytest.mark.parametrize("top", ["~", "~/.tool", "/tmp", "/var/tmp", "/dev/shm"])
+@pytest.mark.parametrize("top", ["~", "~/.tool", "/tmp", "/var/tmp", "/dev/shm", UNDER_ROOT])
 def test_a_move_beside_the_workspace_fails_and_the_model_is_told_why(user, top, request):
     if top.startswith("/"):
         top = tempfile.mkdtemp(dir=top)

@@ -63,6 +63,7 @@ class Confinement(Part):
                 "the workspace is inside firsthand's store, which a run may never see",
                 "Start from another folder, or move the store with FIRSTHAND_HOME.",
             )
+        plan.spare = str(self.recording.scratch / "spare")
         visibility.add_system(plan, options.rootfs)
         self._git = git = GitInside(plan, self.recording.environ)
         git.show_repository(writable=not options.review)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -36,9 +37,9 @@ def mounts(plan: Plan) -> list[Mount]:
         if _free(path, binds) and not within_any(path, ("/proc", "/dev"))
     ]
     found += _masks(plan.hidden, binds)
-    found += _withheld(plan.withheld, binds)
+    found += _withheld(plan, binds)
     for path, content in plan.stand_ins.items():
-        if (outer := _holder(path, binds)) and outer.reason in _PRIVATE:
+        if _backing(plan, path):
             add_stand_in(plan, path, content)
         elif not shows(plan, path):
             found.append(Mount("file", path, content=content))
@@ -51,7 +52,7 @@ def mounts(plan: Plan) -> list[Mount]:
             taken = clear_way(outer.source, os.path.relpath(mount.path, outer.path)).exists()
             if taken and mount.kind == "symlink":
                 found.remove(mount)
-    found += [_way(path, binds) for path in ways.to_seal(plan) if _free(path, binds)]
+    found += [_way(plan, path, binds) for path in ways.to_seal(plan) if _free(path, binds)]
     return sorted(found, key=lambda mount: (_depth(mount.path), mount.kind in ("proc", "dev")))
 
 
@@ -71,10 +72,10 @@ def shows(plan: Plan, path: str) -> bool:
 
 
 def add_stand_in(plan: Plan, path: str, content: bytes) -> None:
-    """Makes a file in the private HOME or /tmp. It follows no link, so a workload may run."""
-    found = bind_at(plan, path)
-    if not found or found.reason not in _PRIVATE:
+    """Makes a file in a folder of the run's own. It follows no link, so a workload may run."""
+    if not (found := _backing(plan, path)):
         return
+    os.makedirs(found.source, exist_ok=True)
     *folders, name = os.path.relpath(path, found.path).split("/")
     with ExitStack() as opened, suppress(FileExistsError, NotADirectoryError, PermissionError):
         parent = os.open(found.source, os.O_PATH)
@@ -89,22 +90,35 @@ def add_stand_in(plan: Plan, path: str, content: bytes) -> None:
         os.write(file, content)
 
 
-def _way(path: str, binds: list[Bind]) -> Mount:
-    if not (private := _holder(path, binds)):
+def _backing(plan: Plan, path: str) -> Bind | None:
+    """The private folder of the host's that holds this path, if there is one."""
+    found = bind_at(plan, path)
+    if found and found.reason in _PRIVATE:
+        return found
+    is_spare = not shows(plan, path) and within_any(path, (*ways.to_seal(plan), *plan.withheld))
+    return Bind(plan.spare, "/", False, "tmp") if plan.spare and is_spare else None
+
+
+def _way(plan: Plan, path: str, binds: list[Bind]) -> Mount:
+    private = _holder(path, binds)
+    if private and private.reason in _PRIVATE:
+        source = clear_way(private.source, os.path.relpath(path, private.path))
+    elif plan.spare:
+        source = Path(plan.spare + path)
+    else:
         return Mount("way", path)
-    source = clear_way(private.source, os.path.relpath(path, private.path))
     if source.is_file():
         source.unlink()
     source.mkdir(parents=True, exist_ok=True)
     return Mount("way", path, str(source))
 
 
-def _withheld(paths: list[str], binds: list[Bind]) -> Iterator[Mount]:
+def _withheld(plan: Plan, binds: list[Bind]) -> Iterator[Mount]:
     """A file can't be opened, since a program would take an empty one at its word."""
-    for path in dict.fromkeys(paths):
+    for path in dict.fromkeys(plan.withheld):
         source = _on_host(path, binds)
         if not _free(path, binds) and os.path.exists(source) and not os.path.islink(source):
-            yield Mount("tmpfs", path) if os.path.isdir(source) else Mount("file", path, mode=0)
+            yield _way(plan, path, binds) if os.path.isdir(source) else Mount("file", path, mode=0)
 
 
 def _ordered(plan: Plan) -> list[Bind]:

@@ -24,6 +24,7 @@ class Plan(msgspec.Struct):
     withheld: list[str] = []
     # Files that only have to exist, by their path, with what they say. None covers a real file.
     stand_ins: dict[str, bytes] = {}
+    spare: str = ""  # a private folder of the host's, which backs the folders that start empty
     env: dict[str, str] = {}
     sockets: list[str] = []
     command: list[str] = []

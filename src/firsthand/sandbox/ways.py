@@ -17,14 +17,17 @@ _IN_MEMORY = ("/run", "/var/tmp", "/dev/shm")
 
 
 def to_seal(plan: Plan) -> list[str]:
-    """The outermost folder of each way that would be writable. What lies directly under / is
-    read-only already."""
+    """The outermost folder of each way that would be writable. All else under / is read-only
+    already, but the workspace's way is listed even so: worktrees may be added beside it."""
     projects = [plan.workspace.path, plan.home.path, *plan.stand_ins]
     projects += [bind.path for bind in plan.binds if bind.reason == "git"]
     others = [bind.path for bind in plan.binds if bind.reason in ("mount", "toolchain")]
     others = [path for path in (*others, *plan.links) if path not in plan.sockets]
     found = {next(_way(plan, path, True), "") for path in projects}
     found |= {next(_way(plan, path, False), "") for path in others}
+    top = "/" + plan.workspace.path.split("/")[1]
+    if not any(within(path, top) for path in (plan.home.path, plan.tmp.path, *_IN_MEMORY)):
+        found.add(top)
     return sorted(found - {""})
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from firsthand.errors import FirsthandError
 from firsthand.sandbox import layout, nearby_secrets, visibility
-from firsthand.sandbox.git import repository, settings, siblings
+from firsthand.sandbox.git import repository, settings
 from firsthand.sandbox.git.program import Git
 from firsthand.sandbox.git.settings import Setting, Settings
 from firsthand.sandbox.paths import within, within_any
@@ -118,6 +118,8 @@ class GitInside:
         shown = [plan.workspace.path, *(bind.path for bind in plan.binds if bind.reason == "mount")]
         if not found or within_any(found.top, shown):
             return
+        from firsthand.sandbox.git import siblings
+
         needed = [*filter(os.path.isabs, self._environ.get("PATH", "").split(":")), *own.named]
         if hooks := self._value("core.hookspath"):
             needed.append(os.path.join(found.top, own.expand(hooks)))

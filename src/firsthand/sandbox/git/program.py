@@ -1,4 +1,4 @@
-"""Asks the host's git, in ways that start no hook, filter or monitor."""
+"""Finds the host's git, and asks it for settings. `git config` starts no hook or filter."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from firsthand.errors import FirsthandError
 from firsthand.sandbox.paths import within_any
 
 _SYSTEM_PROGRAMS = ("/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin")
+_SECONDS = 5
 _KEPT = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 
 
@@ -22,7 +23,7 @@ class Git:
         self.program = next(safe, "")
         self._env = {name: environ[name] for name in _KEPT if name in environ}
 
-    def ask(self, *args: str, cwd: str = "/", seconds: int = 5, **env: str) -> list[str]:
+    def ask(self, *args: str, cwd: str = "/", **env: str) -> list[str]:
         """The records that it prints, each ended by a NUL. Status 1 only means that it has none."""
         try:
             done = subprocess.run(
@@ -31,10 +32,10 @@ class Git:
                 env=self._env | env,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=seconds,
+                timeout=_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise FirsthandError(f"git gave no answer in {seconds} s") from None
+            raise FirsthandError(f"git gave no answer in {_SECONDS} s") from None
         if done.returncode not in (0, 1):
             raise FirsthandError(os.fsdecode(done.stderr).strip()[-500:])
         return os.fsdecode(done.stdout).split("\0")[:-1]

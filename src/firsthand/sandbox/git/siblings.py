@@ -5,13 +5,14 @@ people keep their secrets, so that is withheld, but for what a build needs and c
 """
 
 import os
-import re
+import subprocess
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
-from firsthand import redaction
+from firsthand import host_git, redaction
 from firsthand.errors import FirsthandError
 from firsthand.redaction import shapes
 from firsthand.sandbox import nearby_secrets
@@ -22,7 +23,13 @@ from firsthand.sandbox.paths import within, within_any
 
 MOST_MOUNTS = 1000  # bubblewrap's time grows with the square of their number
 _MOST_READ, _LARGEST_READ = 2000, 1 << 16  # of untracked files; further ones go by their names
+_LARGEST_EXCLUDE = 1 << 20
 _SECONDS = 120
+_STATUS = (
+    *("--no-optional-locks", "status", "-z", "--porcelain=v2", "--no-renames"),
+    *("--ignored=matching", "--untracked-files=all"),
+    "--ignore-submodules=dirty",  # or git would start in each submodule, under its settings
+)
 
 # Ignored folders that are shown read-only, and so need no snapshot.
 _BUILT = frozenset(
@@ -109,40 +116,33 @@ def _not_in_git(
 def _status(git: Git, found: Repository, shown: list[str], excludes: str) -> list[str]:
     """git gets a folder of our making, with the real index and objects but none of the settings."""
     inner = [os.path.relpath(path, found.top) for path in shown if within(path, found.top)]
-    config = repository.read(f"{found.common}/config")
-    is_sha256 = re.search(r"^\s*objectformat\s*=\s*sha256", config, re.M | re.I)
-    with tempfile.TemporaryDirectory(prefix="firsthand-") as folder:
-        files = {
-            "HEAD": "ref: refs/heads/none\n",
-            "config": "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
-            * bool(is_sha256),
-            "info/exclude": repository.read(f"{found.common}/info/exclude", 1 << 20),
-        }
+    formats = host_git.formats(repository.read(f"{found.common}/config"))
+    formats.pop("refstorage", None)  # it needs no ref
+    with tempfile.TemporaryDirectory(prefix="firsthand-") as temporary:
+        folder = Path(temporary)
+        host_git.configure(folder, formats)
         for name in ("refs", "info"):
-            os.mkdir(f"{folder}/{name}")
-        for name, content in files.items():
-            with open(f"{folder}/{name}", "wb") as file:
-                file.write(os.fsencode(content))
-        os.symlink(f"{found.common}/objects", f"{folder}/objects")
+            (folder / name).mkdir()
+        (folder / "HEAD").write_text("ref: refs/heads/none\n")
+        patterns = repository.read(f"{found.common}/info/exclude", _LARGEST_EXCLUDE)
+        (folder / "info/exclude").write_bytes(os.fsencode(patterns))
+        (folder / "objects").symlink_to(f"{found.common}/objects")
         for name in os.listdir(found.own):
             if name == "index" or name.startswith("sharedindex."):
-                os.symlink(f"{found.own}/{name}", f"{folder}/{name}")
+                (folder / name).symlink_to(f"{found.own}/{name}")
+        command = [git.program, "--work-tree=.", "-c", f"core.excludesFile={excludes}", *_STATUS]
+        command += ["--", ".", *(f":(exclude,literal){path}" for path in inner)]
         try:
-            return git.ask(
-                *("--no-optional-locks", "-c", f"core.excludesFile={excludes}", "status", "-z"),
-                *("--porcelain=v2", "--ignored=matching", "--untracked-files=all", "--no-renames"),
-                # With `dirty`, git starts no other git in a submodule, under that one's settings.
-                *("--ignore-submodules=dirty", "--", "."),
-                *(f":(exclude,literal){path}" for path in inner),
-                cwd=found.top,
-                seconds=_SECONDS,
-                GIT_DIR=folder,
-                GIT_WORK_TREE=found.top,
-                GIT_CONFIG_GLOBAL=os.devnull,
-                GIT_CONFIG_NOSYSTEM="1",
-            )
-        except FirsthandError as error:
-            raise FirsthandError(
-                f"can't tell which files git ignores in {found.top}: {error.cause}",
-                f"Mend the repository, or start from {found.top}. Nothing was run.",
-            ) from None
+            done = host_git.run(command, folder, Path(found.top), timeout=_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise _unknown(found, f"git gave no answer in {_SECONDS} s") from None
+    if done.returncode:
+        raise _unknown(found, os.fsdecode(host_git.complaint(done)))
+    return os.fsdecode(done.stdout).split("\0")[:-1]
+
+
+def _unknown(found: Repository, cause: str) -> FirsthandError:
+    return FirsthandError(
+        f"can't tell which files git ignores in {found.top}: {cause}",
+        f"Mend the repository, or start from {found.top}. Nothing was run.",
+    )
