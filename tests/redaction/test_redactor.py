@@ -138,7 +138,7 @@ def test_ordinary_source_code_is_left_alone():
     [
         *("eyJ", "eyJaaaaaaaaa-", "eyJaaaaaaaaa.", "://a:", "token=", "key", "sk-", "Bearer "),
         *("-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY----- 1 1", 'a="', "a:", " "),
-        *("://a:@", '"""a', "'a ", "<a>", "[", "a: |\n ", "a=\\\n", "password ", "dop_v1_0"),
+        *("://a:@", '"""a', "'a ", "<a>", '{"a":', "a: |\n ", "a=\\\n", "password ", "dop_v1_0"),
         VALUE[:-1],
     ],
 )

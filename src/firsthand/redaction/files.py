@@ -73,7 +73,7 @@ def values(path: str, content: str) -> dict[str, str]:
 
 def _is_piece(known: Known, found: dict[str, Known]) -> bool:
     """A secret with `=` in it also reads as a setting, whose name a mark would then give away."""
-    if known.name.isupper() or names.is_secret_name(known.name):
+    if names.is_secret_name(known.name) or re.fullmatch("[A-Z_]+", known.name):
         return False
     wholes = (found.get(f"{known.name}{sign}{known.value}") for sign in "=:")
     return any(whole and whole.name != known.name for whole in wholes)

@@ -44,10 +44,11 @@ _TAG = regex.lazy(r"</?[A-Za-z?][\w.:-]*+(?=[\s/>])|/?>")
 _SECTION = regex.lazy(r"\[[^\]\n=]{1,128}\]{1,2}[ \t]*$", re.M)
 _GAP = regex.lazy(r"[\s,\[\]{}]*+(?:- ++)*+")
 _BARE = regex.lazy(rf"[^\n]{{0,{_LONGEST}}}")
-_BARE_IN_FLOW = regex.lazy(r"[^\n,\]}]*")
+_BARE_IN_FLOW = regex.lazy(rf"[^\n,\]}}]{{0,{_LONGEST}}}")
 _WORD = regex.lazy(r"\S+")
 _BLOCK = regex.lazy(r"[|>][-+0-9]{0,2}|<<[-~]?[\"']?(\w+)[\"']?")
 _STRUCTURE = regex.lazy(r"[\[{(](?:\s|$|[\"'\[\]{}]|[\w.-]+(?::\s|,\s| =|\]$))")
+_UNQUOTED = regex.lazy(r"""[^\n"']{3,256}+$""", re.M)
 _COMMENT = regex.lazy(r"\s[#;]")
 _ESCAPE = regex.lazy(r"\\(?:u([0-9a-fA-F]{4})|\n\s*|(.))")
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
@@ -134,14 +135,13 @@ class _Reader:
                 value = string[0] if " " in value else value
             yield from self._readings(name, value, text[start : self._at], is_item)
             return
-        found = (_BARE_IN_FLOW if self._depth > 0 else _BARE).match(text, at)
-        line = found[0].rstrip() if found else ""
-        bare = _COMMENT.split(line, 1)[0].rstrip()
         # NAME={x is a password, where `name = {` and `"name":{` open a table.
-        is_tight = text[at - 1 : at] == "=" and text[at - 2 : at - 1] != " " and len(bare) > 2
-        if _STRUCTURE.match(text, at) and not (is_tight and _STRING.search(bare) is None):
+        is_tight = text[at - 1 : at] == "=" and text[at - 2 : at - 1] != " "
+        if _STRUCTURE.match(text, at) and not (is_tight and _UNQUOTED.match(text, at)):
             self._at += text[at] == "("
             return
+        found = (_BARE_IN_FLOW if self._depth > 0 else _BARE).match(text, at)
+        bare = _COMMENT.split(found[0] if found else "", 1)[0].rstrip()
         self._at = at + max(len(bare), is_item)
         if bare.startswith("#") and not is_tight:
             self._at = at
@@ -179,9 +179,7 @@ class _Reader:
         if label and (name.lower() == "value" or (is_item and label.startswith("--"))):
             name = label
         if is_item and (inner := re.fullmatch(r"([\w.-]{1,128})=(.*[^=].*)", value)):
-            if not (
-                inner[1].isupper() or inner[1].startswith("--") or names.is_secret_name(inner[1])
-            ):
+            if not (names.is_secret_name(inner[1]) or names.is_plain_name(inner[1])):
                 yield Setting(name, value)
             name, value, is_item = inner[1], inner[2], False
         readings = {value: None, _unescaped(value): None}

@@ -29,7 +29,9 @@ _WELL_KNOWN = frozenset(
 _STAND_IN_WORD = regex.lazy(
     r"example|sample|change[-_ ]?(?:me|this|it)|replace|your[-_ a-z]|[-_ ]here$|dummy|todo", re.I
 )
-_STAND_IN = regex.lazy(r"placeholder|redacted|x{6}|\*{3}|\.{3}$|…|EXAMPLE(?:KEY)?$", re.I)
+_STAND_IN = regex.lazy(
+    r"placeholder|redacted|x{6}|\*{5}|^\*{3}|\*{3}$|\.{3}$|…|EXAMPLE(?:KEY)?$", re.I
+)
 # The whole value names another. `$ecret1` and `%9fK2x` don't.
 _REFERENCE = regex.lazy(
     r"\$\{[\w.:\[\]/ -]+(?:\?[^}]*)?\}|\$?\{\{.*\}\}|<%.*%>|#\{[\w.:\[\]'\" ]+\}|%\([a-z_]+\)s"
