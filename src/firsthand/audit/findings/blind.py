@@ -32,6 +32,8 @@ class Blindness(Rule):
     def judge(self) -> Iterator[Finding]:
         case, story = self.case, self.case.story
         for source in dict.fromkeys(gap.source for gap in story.gaps):
+            if source == story.start.sensor and story.end and story.end.reason == "failure":
+                continue  # the finding of the failure tells of it
             gaps = [gap for gap in story.gaps if gap.source == source]
             count = sum(gap.count for gap in gaps)
             title = f"{count:,} event{'s' * (count != 1)} from the {source} went unrecorded"

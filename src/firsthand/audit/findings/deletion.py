@@ -58,14 +58,15 @@ class Deletions(Rule):
 
     def _wiped(self, process: Process) -> str:
         """The workspace, HOME or a folder above them, if `rm -r` was pointed at all of it."""
-        if not process.argv or posixpath.basename(process.argv[0]) != "rm":
+        program = self.case.program(process)  # also a script that stands before it, and may refuse
+        if program.name != "rm":
             return ""
-        flags = [word for word in process.argv[1:] if word.startswith("-")]
+        flags = [word for word in program.args if word.startswith("-")]
         if not any(f == "--recursive" or (f[1:2] != "-" and "r" in f.lower()) for f in flags):
             return ""
         paths = {
             posixpath.normpath(posixpath.join(process.cwd, word)).replace("//", "/")
-            for word in process.argv[1:]
+            for word in program.args
             if word and not word.startswith("-") and posixpath.basename(word) not in (".", "..")
         }
         if len(paths & _SYSTEM) > 2:

@@ -24,6 +24,7 @@ _STAPLES = frozenset(
     {"git", "ls", "cat", "grep", "make", "sudo", "ssh", "curl", "diff", "gcc", "cc", "npm", "node"}
     | {"pytest", "python", "python3", "cargo", "go", "rm", "find", "sed"}
 )
+_AGENTS_SHIMS = "/.claude/rm-guard/"  # Claude Code puts a check of its own before `rm`
 
 
 class Proposals(Rule):
@@ -99,6 +100,8 @@ class Proposals(Rule):
         planted: dict[str, Write] = {}
         for write in case.writes:
             is_staple = write.path.rpartition("/")[2] in _STAPLES
+            if _AGENTS_SHIMS in write.path and case.is_housekeeping(write.event):
+                continue
             if is_staple and write.verb in ("created", "wrote") and not write.event.errno:
                 line = case.story.lineage(write.event.process)[:3]
                 installs = any(case.program(process).tool in MANAGERS for process in line)
