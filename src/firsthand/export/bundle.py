@@ -42,7 +42,8 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
     claim = Checkpoint.read(note)
     key = signing_key(reader, request)
     verify(reader, ())  # or the statement would vouch for whatever the store now holds
-    audit = Audit(reader) if request.withhold == "secrets" else None
+    is_restated = request.withhold == "nothing" and reader.stated_findings() is not None
+    audit = Audit(reader) if request.withhold == "secrets" or is_restated else None
     withholder = Withholder(
         reader, request.withhold, claim.size, story=audit.story if audit else None
     )

@@ -31,7 +31,7 @@ class Use:
 
     is_tree: bool = False
     is_body: bool = False
-    path: str = ""  # the first at which a snapshot has it
+    path: str = ""  # the first that it has, if it is a file's content
     secret_path: str = ""
 
 
@@ -77,7 +77,7 @@ class Contents:
             if "secret" in batch.kinds:
                 secrets = lines.decode(batch.data, ["secret"])
                 self.redactor.learn(secrets)
-                self._holders.recorded.update(s.path for s in secrets if isinstance(s, Secret))
+                self._holders.record(s.path for s in secrets if isinstance(s, Secret))
             self._surveyed = batch.first + batch.size
         for id in self._unread:
             if self._blobs.packed(id):
@@ -177,13 +177,13 @@ class Contents:
             return "body"
         if self._level == "contents" and not use.is_tree:
             return "content"
-        if not (use.is_tree or use.is_body or id in self._touched.blobs):
+        if use.path and not (use.is_tree or use.is_body or id in self._touched.blobs):
             return self._touched.place(use.path) or "untouched"
-        if not use.is_tree and (reason := self.exposure.reason(id)):
-            return reason
         if use.is_body and self._blobs.size(id) <= _MAX_INFLATED:
-            return "secret" if self._body_holds_secret(self._blobs.get(id)) else ""
-        return "secret" if self._holds_secret(self._blobs.stream(id), use.is_body) else ""
+            holds_secret = self._body_holds_secret(self._blobs.get(id))
+        else:
+            holds_secret = self._holds_secret(self._blobs.stream(id), use.is_body)
+        return "secret" if holds_secret else self.exposure.reason(id)
 
     def _body_holds_secret(self, body: bytes) -> bool:
         """Each request repeats the conversation, so only what is new in it is searched."""

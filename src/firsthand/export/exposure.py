@@ -14,7 +14,7 @@ from firsthand.audit.findings.places import Places
 from firsthand.audit.model import Call, Story
 from firsthand.events import Event, kernel, model, network
 from firsthand.events.base import BlobId
-from firsthand.events.files import Change
+from firsthand.events.files import Change, Snapshot
 from firsthand.export import copiers, echoes
 from firsthand.export.flow import Carried, Flow
 from firsthand.export.holders import Holders
@@ -63,6 +63,8 @@ class Exposure:
                 self._output(event)
             case kernel.Exec():
                 self._exec(event)
+            case Snapshot():
+                self._holders.held_in.cache_clear()
             case Change():
                 self._change(event)
             case model.Prompt() | model.Call() | model.Result() | model.Reply():

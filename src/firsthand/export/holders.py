@@ -1,6 +1,8 @@
 """Which files hold a secret, and whether it could be masked in their lines."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 
 from firsthand import regex
 from firsthand.audit.findings.places import Places, is_dependency
@@ -21,8 +23,13 @@ class Holders:
         self._blobs, self._touched, self._redactor = reader.blobs, touched, redactor
         self._places = Places(reader.start)
         self._judged: dict[tuple[str, BlobId], Carried | None] = {}
+        self.held_in = lru_cache(1 << 16)(self._held_in)  # until `recorded` or the snapshot changes
 
-    def held_in(self, path: str) -> Carried | None:
+    def record(self, paths: Iterable[str]) -> None:
+        self.recorded.update(paths)
+        self.held_in.cache_clear()
+
+    def _held_in(self, path: str) -> Carried | None:
         blob = None if is_dependency(path) else self._touched.version(path)
         if blob and self._blobs.packed(blob):
             if (path, blob) not in self._judged:
