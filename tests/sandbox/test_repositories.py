@@ -172,6 +172,7 @@ def test_from_a_subfolder_under_review_a_checkout_changes_nothing(user, git, oth
     part = user.workspace / "part"
     done = user.sh("git checkout other; cat file ../top; ! touch ../top", "--review", cwd=part)
     assert done.stdout == "one\ntop\n"
+    assert "git can't commit" in done.stderr and "--mount" not in done.stderr
     assert git("log", "--format=%s") + git("status", "--short") == "first\n"
 
 

@@ -75,3 +75,5 @@ def test_beside_a_workspace_in_home_the_model_is_told_that_the_folder_is_private
     moved, honest = results(user, MOVE, "mkdir ~/.state /tmp/work; mktemp -p ~ >/dev/null")
     assert f"[firsthand] {user.home}/archive is not on the user's disk" in moved
     assert honest == ""
+    user.firsthand("undo", "last")
+    assert (user.workspace / "dump.sql").read_text() == "rows\n"

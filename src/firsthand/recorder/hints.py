@@ -23,6 +23,10 @@ _PATH = regex.lazy(
     r"""['"\u2018]((?:\.\.)?/[^'"\u2019\n]+)['"\u2019]|(?<![\w.:/])((?:\.\.)?/[^\s:,'"]+)"""
 )
 _CREDENTIAL_FOLDERS = (".ssh", ".aws", ".gnupg", ".kube", ".docker", ".config/gcloud", ".config/gh")
+_UNDER_REVIEW = (
+    "under --review from a worktree or a subfolder, the rest of the repository is read-only and "
+    "git can't commit; commit after `firsthand apply`, or review from the top of the main work tree"
+)
 _DEBUGGER = (
     "a debugger or strace was refused ptrace: a process has one tracer, and the supervisor is it; "
     "--sensor ebpf, as root, allows them"
@@ -94,6 +98,8 @@ class Hints(Part):
             return ""
         holder = layout.bind_at(plan, os.path.realpath(path))
         shown = holder if holder and holder.reason not in ("home", "tmp") else None
+        if write and shown and shown.reason == "git" and self.recording.options.review:
+            return _UNDER_REVIEW  # with a mount, the change would land unreviewed
         if write and shown and not shown.writable:
             return f"{path} is read-only inside; to allow it: --mount {shlex.quote(path + ':rw')}"
         is_socket = not os.path.isfile(path) and not os.path.isdir(path)

@@ -14,7 +14,7 @@ from firsthand.redaction import is_secret_file
 from firsthand.sandbox import layout, ways
 from firsthand.sandbox.paths import within, within_any
 
-_OF_THE_SANDBOX = ("/proc", "/dev", "/run", "/var/tmp", "/newroot", "/oldroot")
+_OF_THE_SANDBOX = (*ways.IN_MEMORY, "/proc", "/dev", "/newroot", "/oldroot")
 _SEALED = (
     "{path} is outside the workspace. The sandbox refuses to write there, since the user's disk "
     "would never get it. Use a place in {workspace}, or ask the user for `--mount {folder}:rw`."
@@ -52,7 +52,7 @@ class OutOfReach(Part):
                 f"{text.from_os(p)}/" for p in withheld if os.path.isdir(p)
             )
             self._private = {text.from_os(bind.path) for bind in (plan.home, plan.tmp)}
-            self._private.add("/var/tmp")
+            self._private.update(ways.IN_MEMORY)
 
     def observe(self, events: list[Event]) -> None:
         for event in events if self._workspace else ():

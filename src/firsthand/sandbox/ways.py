@@ -13,7 +13,7 @@ from firsthand.sandbox.plan import Plan
 
 # By their path in HOME, beside every folder there whose name starts with a dot.
 _OF_PROGRAMS = frozenset({".local/share", ".local/state", "go", "go/pkg", "snap"})
-_IN_MEMORY = ("/run", "/var/tmp", "/dev/shm")
+IN_MEMORY = ("/run", "/var/tmp", "/dev/shm")
 
 
 def to_seal(plan: Plan) -> list[str]:
@@ -26,13 +26,13 @@ def to_seal(plan: Plan) -> list[str]:
     found = {next(_way(plan, path, True), "") for path in projects}
     found |= {next(_way(plan, path, False), "") for path in others}
     top = "/" + plan.workspace.path.split("/")[1]
-    if not any(within(path, top) for path in (plan.home.path, plan.tmp.path, *_IN_MEMORY)):
+    if not any(within(path, top) for path in (plan.home.path, plan.tmp.path, *IN_MEMORY)):
         found.add(top)
     return sorted(found - {""})
 
 
 def _way(plan: Plan, path: str, is_project: bool) -> Iterator[str]:
-    roots = (plan.home.path, plan.tmp.path, *_IN_MEMORY)
+    roots = (plan.home.path, plan.tmp.path, *IN_MEMORY)
     parent = os.path.dirname(path)
     root = max((root for root in roots if within(parent, root)), key=len, default=parent)
     names = parent[len(root) :].split("/")[1:]
