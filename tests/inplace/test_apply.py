@@ -70,7 +70,28 @@ def test_commits_that_clash_stop_it_and_keep_mine_loses_neither(user, git):
 def test_a_run_is_not_applied_to_another_branch(user, git):
     user.sh(COMMIT, "--review")
     git("checkout -qb other")
-    assert "you have switched to branch other" in user.firsthand("apply", "last", status=1).stderr
+    assert "Switch back to branch main" in user.firsthand("apply", "last", status=1).stderr
+    user.firsthand("apply", "last", "--keep-mine")
+    assert (git.titles("main")[0], git.titles()[0], git.status()) == ("run", "second", [])
+
+
+def test_a_file_that_both_committed_follows_the_rebased_commit_and_undo_knows(user, git):
+    user.sh(f"{COMMIT}; git tag v2", "--review")
+    git.commit("mine", {"a": LINES.replace("line 15", "mine")})
+    before = git.standing()
+    assert "leave    tag v2" in user.firsthand("apply", "last").stdout
+    assert (git.titles()[:2], git.status()) == (["run", "mine"], [])
+    user.firsthand("undo")
+    assert git.standing() == before
+
+
+def test_commits_that_the_run_only_merged_are_not_rewritten(user, git):
+    git("switch -qc theirs")
+    git.commit("theirs", {"t": "t"})
+    git("switch -q main")
+    user.sh("git merge -q theirs", "--review")
+    git.commit("mine", {"e": "e"})
+    assert "others' commits" in user.firsthand("apply", "last", status=1).stderr
 
 
 def test_a_kill_leaves_whole_files_and_the_next_apply_finishes(user):
@@ -94,6 +115,8 @@ def test_a_killed_review_is_applied_from_its_copy(user):
     user.firsthand("gc")
     user.firsthand("apply", "last")
     assert state(user.workspace) == {b"x": ("0o100644", b"x\n")}
+    user.firsthand("undo")
+    assert state(user.workspace) == {}
 
 
 @pytest.mark.root

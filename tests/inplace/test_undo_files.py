@@ -10,8 +10,9 @@ from contextlib import closing
 
 import pytest
 
+from firsthand.ledger import Store
 from firsthand.scripted import ScriptedModel, Shell
-from support.files import SMALL_AGENT, run_steps, state
+from support.files import SMALL_AGENT, await_snapshot, run_steps, state
 from support.repository import LINES, edit, undo_of
 
 
@@ -72,6 +73,7 @@ def test_a_conflict_changes_nothing(user):
 
 def test_a_step_is_undone_around_later_steps_and_edits_made_during_the_run(user):
     def meanwhile():
+        await_snapshot(user, 2)
         edit(user, "a", "line 10", "mine")
         user.write({"notes": "mine"})
         return "true"
@@ -89,8 +91,14 @@ def test_a_step_is_undone_around_later_steps_and_edits_made_during_the_run(user)
 
 def test_an_edit_that_the_run_wrote_over_within_the_step_comes_back(user):
     def meanwhile():
-        user.write({"a": "mine\n"})
-        return "sleep 0.5; echo run > a"
+        await_snapshot(user, 1)
+        mine = Store(user.store).blobs.put_pieces(lambda: iter([b"mine\n"]), keep=False).id
+        while True:  # a person is too slow to outrun the watch
+            user.write({"a": "mine\n"})
+            time.sleep(0.3)
+            with closing(Store(user.store).blobs) as blobs:
+                if blobs.has(mine):
+                    return "echo run > a"
 
     user.write({"a": "first\n"})
     run_steps(user, [meanwhile])
@@ -147,7 +155,7 @@ def test_caches_that_were_made_again_are_no_conflict(user, git):
     user.sh("mkdir __pycache__ build; echo 1 | tee __pycache__/a.pyc test.log build/source.py a")
     user.write({"__pycache__/a.pyc": "2", "test.log": "2", "build/source.py": "2"})
     refused = user.firsthand("undo", status=1).stderr
-    assert "1 path" in refused and "build/source.py" in refused
+    assert "1 change" in refused and "build/source.py" in refused
     (user.workspace / "build/source.py").unlink()
     assert "2 generated files" in user.firsthand("undo").stdout
     assert (read(user, "a"), read(user, "test.log")) == (LINES, "2")

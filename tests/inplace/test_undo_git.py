@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.files import run_steps, state
+from support.files import await_snapshot, run_steps, state
 from support.repository import LINES, Repository, edit, undo_of
 
 COMMIT = "sed -i 's/^line 2$/run/' a; git commit -qam run"
@@ -116,6 +116,7 @@ def test_a_step_takes_back_its_commit_only_while_that_is_the_last(user, git):
 
 def test_the_users_commits_and_branches_from_during_the_run_stay(user, git):
     def meanwhile():
+        await_snapshot(user, 1)
         git("branch made-meanwhile")
         git.commit("mine", {"e": "e"})
         return f"git pack-refs --all; {COMMIT}"
@@ -209,3 +210,67 @@ def test_a_commit_in_a_submodule_is_taken_back(user, git):
     assert git.titles()[0] == "bump"
     assert "of .git/modules/lib" in user.firsthand("undo").stdout
     assert (git.standing(), git("-C lib rev-parse HEAD")) == before
+
+
+def test_a_worktree_that_the_run_made_and_the_user_works_in_stays_whole(user, git):
+    user.sh("git worktree add -q inner; touch x")
+    git("-C inner commit -q --allow-empty -m mine")
+    user.firsthand("undo")
+    assert (git("-C inner log -1 --format=%s"), git.status(user.workspace / "inner")) == (
+        "mine",
+        [],
+    )
+    assert git.status() == ["?? inner/"]
+
+
+@pytest.mark.parametrize("command", ["undo", "apply"])
+def test_a_branch_is_not_moved_under_a_rebase(user, git, command):
+    user.sh(COMMIT, *["--review"] * (command == "apply"))
+    git("-c sequence.editor='sed -i 1s/pick/edit/' rebase -qi v1")
+    assert "a rebase is under way" in user.firsthand(command, "last", status=1).stderr
+
+
+@pytest.mark.parametrize("act", ["git switch -q ahead", "git merge -q ahead"])
+def test_others_commits_that_stay_checked_out_keep_their_files(user, git, act):
+    git("switch -qc ahead")
+    git.commit("theirs", {"theirs": "t", "a": LINES.replace("line 15", "theirs")})
+    git("switch -q main")
+    user.sh(f"{act}; {COMMIT}; echo x >> b")
+    git.commit("mine", {"e": "e"})
+    user.firsthand("undo")
+    assert git.status() == [" M a"]
+    assert (user.workspace / "a").read_text() == LINES.replace("line 15", "theirs")
+
+
+@pytest.mark.parametrize("act", ["git merge -q other", COMMIT])
+def test_the_branch_that_the_user_switched_to_is_not_edited(user, git, act):
+    git("switch -qc other")
+    git.commit("theirs", {"a": LINES.replace("line 2\n", "theirs\n")})
+    git("switch -q main")
+    user.sh(f"{act}; touch x")
+    git("switch -q other")
+    user.firsthand("undo")
+    assert (git.titles("main")[0], git.titles()[0], git.status()) == ("second", "theirs", [])
+
+
+def test_what_the_user_staged_during_the_step_stays_staged(user, git):
+    def meanwhile():
+        await_snapshot(user, 1)
+        edit(user, "b", "line 1", "staged")
+        git("add b")
+        edit(user, "b", "line 9", "unstaged")
+        return "echo run >> a; git add a"
+
+    run_steps(user, [meanwhile])
+    user.firsthand("undo")
+    assert git.status() == ["MM b"]
+
+
+@pytest.mark.parametrize("act", ["true", "git add a"])
+def test_the_runs_changes_leave_what_the_user_staged_afterwards(user, git, act):
+    user.sh(f"sed -i 's/^line 2$/run/' a; echo x > x; rm b; {act}")
+    edit(user, "a", "line 15", "mine")
+    git("add -A")
+    user.firsthand("undo")
+    assert git.standing()["status"] == ["M  a"]
+    assert git("show :a") + "\n" == LINES.replace("line 15", "mine")

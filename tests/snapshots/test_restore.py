@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.files import run_steps, state
+from support.files import await_snapshot, run_steps, state
 from support.repository import Repository, undo_of
 
 NAMES = [b"plain", b"sp ace", b"new\nline", b"\xff\xfe", "\uef81é".encode(), b"-rf", b"x" * 255]
@@ -113,6 +113,7 @@ def test_what_could_not_be_saved_is_not_destroyed(user):
 
 def test_an_edit_of_the_users_from_during_the_run_is_not_discarded(user):
     def meanwhile():
+        await_snapshot(user, 2)
         user.write({"f": "mine\n"})
         return "true"
 

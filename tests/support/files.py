@@ -2,8 +2,11 @@
 
 import os
 import stat
+import time
 
+from firsthand.ledger import Store
 from firsthand.scripted import ScriptedModel, Shell
+from firsthand.snapshots import History
 
 # Starts in a twentieth of a real agent's time. It prints how long each reply took, in seconds.
 SMALL_AGENT = """
@@ -56,9 +59,6 @@ def state(folder):
 
 def changes(user, run="last"):
     """The Change events in the workspace, by step and path."""
-    from firsthand.ledger import Store
-    from firsthand.snapshots import History
-
     with Store(user.store).open(run) as reader:
         prefix = f"{user.workspace}/"
         return {
@@ -66,3 +66,12 @@ def changes(user, run="last"):
             for change in History(reader).changes()
             if change.path.startswith(prefix)
         }
+
+
+def await_snapshot(user, step):
+    """It is taken while the model thinks, so an edit made before this would race with it."""
+    while True:
+        with Store(user.store).open("last") as reader:
+            if step in History(reader).snapshots:
+                return
+        time.sleep(0.02)

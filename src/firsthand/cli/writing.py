@@ -38,7 +38,7 @@ def carry_out(
         plan, steps = present.plan(job.plan)
         conflicts = [f"{_short(x, workspace)}: {why}" for x, why in sorted(plan.conflicts.items())]
         if conflicts and refusal:
-            cause = refusal[0].format(count(len(conflicts), "path"))
+            cause = refusal[0].format(count(len(conflicts), "change"))
             raise FirsthandError(cause, "\n".join([*map(printable, _some(conflicts)), refusal[1]]))
         present.check(steps)
         listed = list(_listing(plan, steps, workspace))
@@ -48,6 +48,9 @@ def carry_out(
             *(f"leave    {line}" for line in _some([*conflicts, *plan.notes], _MOST_LISTED)),
         ]:
             click.echo(f"  {printable(line)}")
+        if words[0] == "undo":
+            for line in _after_undo(plan, steps):
+                click.echo(line)
         if dry_run:
             click.echo(f"{printable(workspace)}: nothing was changed, since this is a dry run")
             return 0
@@ -71,6 +74,14 @@ def report(outcome: Outcome, where: str) -> int:
         remedy = "Whoever has the run can export it with --withhold nothing"
         click.echo(f"firsthand: the bundle was made without these files. {remedy}", err=True)
     return int(bool(outcome.left))
+
+
+def _after_undo(plan: Plan, steps: Steps) -> Iterator[str]:
+    if not steps and not plan.notes and not plan.conflicts:
+        yield "None of its changes is in the files. Any that you stashed or committed stay there."
+        yield "For an earlier run, give its id from `firsthand list`."
+    elif plan.keeps_commits and any(step.path not in plan.unlisted for step in steps):
+        yield "The run's commits stay, so git shows the undone files as changes, for you to commit."
 
 
 def _listing(plan: Plan, steps: Steps, workspace: str) -> Iterator[str]:

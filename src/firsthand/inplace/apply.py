@@ -12,7 +12,7 @@ from firsthand.errors import FirsthandError
 from firsthand.events.base import BlobId
 from firsthand.inplace.merge import merge
 from firsthand.inplace.plan import Plan
-from firsthand.inplace.present import Job, require_local, scanned
+from firsthand.inplace.present import Job, require_local, require_workspace, scanned
 from firsthand.inplace.state import State
 from firsthand.inplace.timeline import Leg
 from firsthand.snapshots import History, folders, scratch, trees
@@ -34,6 +34,7 @@ def apply(store: Store, history: History, paths: Sequence[str] = ()) -> Job:
         )
     if history.reader.is_live():
         raise FirsthandError(f"run {start.run} is still running", "Apply it once it has ended.")
+    require_workspace(history)
     workspace = start.workspace
     kept = cache(lambda: None if None in history.snapshots else _store_copy(store, history))
 

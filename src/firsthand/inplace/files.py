@@ -2,11 +2,15 @@
 
 import stat
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from firsthand.inplace import lines
 from firsthand.inplace.plan import Plan
 from firsthand.inplace.timeline import Leg
+from firsthand.quantities import count
 from firsthand.snapshots import trees
 from firsthand.snapshots.trees import Entry
 
@@ -45,6 +49,36 @@ def merge(plan: Plan, path: str, series: list[Versions], how: Merge | None = lin
     plan.put(path, now)
     if not any(trees.same(now, version) for each in series for version in each):
         plan.merged.add(path)
+
+
+def keep_checked_out(plan: Plan, changed: dict[str, list[Versions]]) -> None:
+    """Takes out of `changed` what the repositories' merges have found must stay."""
+    for path in [
+        x for x in changed if any(trees.below(x, top) is not None for top in plan.kept_folders)
+    ]:
+        del changed[path]
+    staying = plan.checked_out.keys() & changed.keys()
+    for path in staying:
+        series = changed.pop(path)
+        base, goal = series[0][0], series[-1][-1]
+        with suppress(_Clash):  # as where a filter or CRLF makes the file differ from git's blob
+            for before, after in reversed(plan.checked_out[path]):
+                goal = _three_way(
+                    plan, _with_mode(before, goal), goal, _with_mode(after, base), lines.merge
+                )
+            if len(series) == 1 and not trees.same(base, goal):
+                changed[path] = [[base, goal]]
+    if staying:
+        plan.notes.append(
+            f"in {count(len(staying), 'file')}, what goes with the commits that are checked out"
+        )
+
+
+def _with_mode(entry: Entry | None, like: Entry | None) -> Entry | None:
+    """Git knows of a mode only its type and whether it is executable."""
+    known = 0o170000 | stat.S_IXUSR
+    is_alike = entry and like and entry.mode & known == like.mode & known
+    return replace(entry, mode=like.mode) if entry and like and is_alike else entry
 
 
 def follow_renames(plan: Plan, changed: dict[str, list[Versions]]) -> None:

@@ -6,6 +6,7 @@ from firsthand.errors import FirsthandError
 from firsthand.inplace import databases, files, rebuilt
 from firsthand.inplace.git import layout
 from firsthand.inplace.git.repository import Repository
+from firsthand.inplace.git.restaging import restage
 from firsthand.inplace.plan import Plan
 from firsthand.inplace.state import State, parents
 from firsthand.inplace.timeline import Leg
@@ -51,6 +52,7 @@ def merge(
             inside.setdefault(folder, {})[path] = versions.pop(path)
     for folder, held in sorted(inside.items()):
         Repository(plan, folder, legs, run, undoing, workspace).merge(held, is_named(folder))
+    files.keep_checked_out(plan, versions)
     for database in databases.find(versions, states):
         databases.merge(plan, database, legs)
         for part in databases.parts(database):
@@ -58,12 +60,17 @@ def merge(
     for path, series in versions.items():
         if path in mixed:
             plan.conflict(path, mixed[path])
-        elif undoing:
+        elif undoing or plan.committed.get(path):
             files.merge(plan, path, series)
         else:
             files.merge(plan, path, series, None)
+        if path in plan.conflicts and path in plan.committed:
+            plan.conflicts[path] += ". The run committed it, so yours would revert that"
     if undoing:
         files.follow_renames(plan, {x: each for x, each in versions.items() if x not in mixed})
+        undone = {path: each for path, each in versions.items() if path in plan.wanted}
+        for folder in sorted(repositories.around(undone)):
+            restage(plan, folder, legs[-1].goal, undone)
     else:
         files.hold_to_folders(plan, versions)
     rebuilt.excuse(plan, workspace)

@@ -18,6 +18,13 @@ class Plan:
         self.last: set[str] = set()  # written after all else, since they point at the rest
         self.git_changes: list[str] = []
         self.notes: list[str] = []  # what is left, and is no conflict
+        # What a repository's merge decides about its checked-out files:
+        self.heads: dict[str, str | None] = {}  # the commit that each HEAD comes to, by its path
+        self.keeps_commits = False  # a HEAD that the run moved stays
+        self.kept_folders: list[str] = []  # they stay whole
+        # Changes that only came with someone else's commits, which stay. The latest first.
+        self.checked_out: dict[str, list[tuple[Entry | None, Entry | None]]] = {}
+        self.committed: dict[str, bool] = {}  # by the run, under `apply`; and whether by both
         self._firm: set[str] = set()
 
     def now(self, path: str) -> Entry | None:
@@ -93,5 +100,6 @@ class Plan:
             missing.append(folder)
         for folder in missing:
             self.put(folder, Entry("", trees.FOLDER, 0, 0, None, ""))
-            if path in self.last:
-                self.last.add(folder)
+            for marked in (self.last, self.unlisted):
+                if path in marked:
+                    marked.add(folder)

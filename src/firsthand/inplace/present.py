@@ -37,6 +37,15 @@ def require_local(history: History, remedy: str) -> None:
         raise FirsthandError("a bundle does not get to choose which folder is written", remedy)
 
 
+def require_workspace(history: History) -> None:
+    start = history.reader.start
+    if not os.path.lexists(text.to_os(start.workspace)):
+        raise FirsthandError(
+            f"the run's workspace, {start.workspace}, is gone",
+            f"Move it back, or make it again with `firsthand restore {start.run} --step 0`.",
+        )
+
+
 class Present:
     """Of the workspace, and of these of the run's mounts."""
 
@@ -171,9 +180,11 @@ class Present:
                 by_folder.setdefault(folder, []).append(step._replace(path=rest))
             for folder, own in by_folder.items():
                 done = restore.carry_out(self._history, own, text.to_os(folder), in_place=True)
-                outcome.written += done.written
-                outcome.removed += done.removed
                 outcome.left |= {trees.join(folder, path): why for path, why in done.left.items()}
+        for path, was, wanted in steps:
+            if path not in plan.unlisted and path not in outcome.left:
+                outcome.written += bool(wanted and not wanted.folder)
+                outcome.removed += bool(was and not was.folder and not wanted)
 
     def _scan(self, folder: str) -> None:
         store, source = self._store, text.to_os(folder)

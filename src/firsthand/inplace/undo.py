@@ -10,7 +10,7 @@ from firsthand.errors import FirsthandError
 from firsthand.events import Event
 from firsthand.inplace.merge import merge
 from firsthand.inplace.plan import Plan
-from firsthand.inplace.present import Job, require_local
+from firsthand.inplace.present import Job, require_local, require_workspace
 from firsthand.inplace.state import State
 from firsthand.inplace.timeline import Timeline
 from firsthand.snapshots import History
@@ -34,23 +34,27 @@ def undo(store: Store, history: History, scope: Scope) -> Job:
     require_local(history, "`firsthand diff BUNDLE --exact | git apply -R` takes it back here.")
     first = history.snapshot(0)
     _check(history, scope)
-    folders = [start.workspace, *first.mounts]
-    if first.review and not _was_applied(store, start.run):
-        folders = first.mounts
-    timeline = Timeline(reader, folders, scope.step, scope.call, scope.call_of)
+    require_workspace(history)
+    # A reviewed run's changes reached the workspace through `apply`, perhaps in another form.
+    applies = _applies(store, start.run) if first.review else []
+    is_direct = not first.review or (applies and (scope.step is not None or scope.call))
+    folders = [start.workspace, *first.mounts] if is_direct else first.mounts
+    timelines = [Timeline(reader, folders, scope.step, scope.call, scope.call_of)]
+    for each in [] if is_direct else reversed(applies):
+        with store.open_id(each) as saved:
+            timelines.append(Timeline(saved, [start.workspace]))
 
     def plan(present: State) -> Plan:
-        legs = timeline.backwards(present)
+        legs = [leg for timeline in timelines for leg in timeline.backwards(present)]
         made = merge(present, legs, scope.paths, start.workspace, start.run, undoing=True)
-        if timeline.has_tail:
-            made.notes.append(
-                "whatever the run wrote in its last moment, unrecorded: it was killed"
-            )
-        if start.workspace not in folders:
+        if timelines[0].has_tail and folders:
+            made.notes.append("what the run wrote in its last moment, unrecorded: it was killed")
+        if first.review and not applies:
             made.notes.append("the workspace: the run was under --review, and was not applied")
         return made
 
-    return Job(timeline.touched, plan)
+    repositories = [x for x in first.mounts if history.find(history.root(first, x), "HEAD")]
+    return Job([*timelines[0].touched, *repositories], plan)
 
 
 def _check(history: History, scope: Scope) -> None:
@@ -77,5 +81,6 @@ def _check(history: History, scope: Scope) -> None:
         )
 
 
-def _was_applied(store: Store, run: str) -> bool:
-    return any(each.command[1:3] == ["apply", run] for each in store.runs() if not each.sensor)
+def _applies(store: Store, run: str) -> list[str]:
+    saved = (each for each in store.runs() if not each.sensor)
+    return [each.id for each in saved if each.command[1:3] == ["apply", run]]

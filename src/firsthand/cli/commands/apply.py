@@ -7,8 +7,8 @@ from firsthand.snapshots import History, restore
 from firsthand.text import printable
 
 _REFUSAL = (
-    "{} changed in the workspace too, so nothing was applied",
-    "Name the paths to apply, or apply all the others with --keep-mine.",
+    "your own work since is in the way of {}, so nothing was applied",
+    "Name the paths to apply, or apply all the rest with --keep-mine.",
 )
 
 

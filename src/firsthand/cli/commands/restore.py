@@ -65,7 +65,7 @@ def command(
             job = rewind(history, number, named, force)
             click.echo(heading)
             refusal = (
-                "that would discard {} that the run did not write, so nothing was changed",
+                "that would discard {} that the run did not make, so nothing was changed",
                 f"`firsthand undo {start.run}` takes back only what the run did.\n"
                 "--force rewinds everything, after saving the workspace as it is.",
             )

@@ -13,7 +13,7 @@ from firsthand.text import printable
 
 _REFUSAL = (
     "{} can't be taken back without losing later work, so nothing was changed",
-    "Name the paths to undo, or undo all the others with --keep-mine.",
+    "Name the paths to undo, or undo all the rest with --keep-mine.",
 )
 
 

@@ -25,7 +25,9 @@ def bring_in(bench: Workbench, span: Span, now: Refs) -> dict[str, str]:
         if (base, span.base.commit(head)) == (goal, span.goal.commit(head)):
             continue
         if was.get(head) not in (base, goal) and was.target(head) != head:
-            left[head] = f"you have switched to {refs.short(was.target(head))} since"
+            left[head] = (
+                f"you are on {refs.short(was.target(head))}. Switch back to {refs.spell(base)}"
+            )
         elif head in span.moved and span.goal.target(head) not in left:
             try:
                 _switch(bench, span, was, now, head)
@@ -36,7 +38,7 @@ def bring_in(bench: Workbench, span: Span, now: Refs) -> dict[str, str]:
 
 def _value(bench: Workbench, span: Span, now: Refs, name: str) -> str | None:
     base, mine, goal = span.base.get(name), now.get(name), span.goal.get(name)
-    if mine == goal or (mine != base and name.startswith("refs/remotes/")):
+    if mine == goal or (mine != base and name.startswith(refs.REMOTE)):
         return mine
     for head in filter(refs.is_head, now):
         if now.target(head) == name and name not in (x.target(head) for x in span.passed):
@@ -49,7 +51,7 @@ def _value(bench: Workbench, span: Span, now: Refs, name: str) -> str | None:
         raise Clash("you have changed it too")
     # A branch that both made counts from where the run's left the rest.
     start: list[str | None] = [span.base.commit(name)] if base else [*span.base.ids()]
-    return _replay(bench, start, now.commit(name), span.goal.commit(name))
+    return _replay(bench, span, start, now.commit(name), span.goal.commit(name))
 
 
 def _switch(bench: Workbench, span: Span, was: Refs, now: Refs, head: str) -> None:
@@ -59,23 +61,31 @@ def _switch(bench: Workbench, span: Span, was: Refs, now: Refs, head: str) -> No
         return
     if mine != start and (branch in span.base or branch in was) and branch != head:
         raise Clash(f"the run switched to {refs.short(branch)}, and you have committed since")
-    replayed = _replay(bench, [start], mine, span.goal.commit(head)) if mine != start else None
+    replayed = (
+        _replay(bench, span, [start], mine, span.goal.commit(head)) if mine != start else None
+    )
     now.put(head, span.goal.get(head))
     if replayed:
         now[branch] = replayed
 
 
-def _replay(bench: Workbench, start: list[str | None], tip: str | None, goal: str | None) -> str:
+def _replay(
+    bench: Workbench, span: Span, start: list[str | None], tip: str | None, goal: str | None
+) -> str:
     """As `git rebase` does. A commit's signature does not survive it."""
     if not (tip and goal) or (len(start) == 1 and not bench.holds(goal, start[0])):
         raise Clash("the run rewrote it, and you have changed it too")
     if bench.holds(goal, tip) and bench.holds(tip, start[0] if len(start) == 1 else None):
         return goal
     applied = {_unplaced(bench, commit) for commit in bench.commits([tip], [*start, goal])}
+    fetched = [span.goal.commit(name) for name in span.goal if name.startswith(refs.REMOTE)]
+    commits = bench.commits([goal], [*start, tip])
+    if commits != bench.commits([goal], [*start, tip, *span.base.ids(), *fetched]):
+        raise Clash("the run brought others' commits into it, and you have committed too")
     bench.set_index(None)
     bench.git("read-tree", tip)
     files = bench.tree(tip)
-    for commit, parents in bench.commits([goal], [*start, tip]).items():
+    for commit, parents in commits.items():
         if (rest := _unplaced(bench, commit)) in applied:
             continue
         if len(parents) != 1:

@@ -1,9 +1,11 @@
 """Which folders are git's, and what each file in one is."""
 
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from firsthand import text
 from firsthand.inplace.state import State, parents
 
 Part = Literal["object", "ref", "index", "reftable", "litter", "lock", "other"]
@@ -47,6 +49,18 @@ class Finder:
         if (above := path.rpartition("/")[0]) not in self._known:
             self._known[above] = next(filter(self._is_git, parents(path)), None)
         return self._known[above]
+
+    def around(self, paths: Iterable[str]) -> set[str]:
+        """The git folders that may have these files checked out. The first state is the present."""
+        present = self._states[0]
+        above = {folder for path in paths for folder in parents(path)}
+        marks = (f"{folder}/.git" for folder in above)
+        found = set(present.roots)
+        for mark in filter(present.at, marks):
+            link = text.from_bytes(present.read(mark)).removeprefix("gitdir:").strip()
+            own = posixpath.normpath(posixpath.join(mark, "..", link)) if link else mark
+            found |= {own, own.partition("/worktrees/")[0]}
+        return set(filter(self._is_git, found))
 
     def _is_git(self, folder: str) -> bool:
         for state in self._states:

@@ -9,6 +9,7 @@ from firsthand.inplace.plan import Plan
 from firsthand.inplace.state import State
 
 STASH = "refs/stash"
+REMOTE = "refs/remotes/"
 _LINK = "ref: "
 _is_id = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}").fullmatch
 # A name from `packed-refs` becomes a path, so it must stay below `refs`.

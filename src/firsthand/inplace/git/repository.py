@@ -7,7 +7,7 @@ from firsthand import host_git, text
 from firsthand.errors import FirsthandError
 from firsthand.inplace import files
 from firsthand.inplace.files import Versions
-from firsthand.inplace.git import layout, reflogs, refs, settings, staging
+from firsthand.inplace.git import layout, reflogs, refs, settings, staging, worktrees
 from firsthand.inplace.git.bringing_in import bring_in
 from firsthand.inplace.git.refs import Refs
 from firsthand.inplace.git.span import Span, spans
@@ -39,27 +39,24 @@ class Repository:
         """If only some of its paths were named, refs and the index are left alone."""
         plan, folder = self._plan, self._folder
         if is_whole and not all(state.at(folder) for state in (plan.present, self._goal)):
-            return self._come_or_go(folder, f"the repository {self._name}")
+            top = worktrees.tops(self._base, folder).get("HEAD")
+            return self._come_or_go(folder, f"the repository {self._name}", top)
         states = [plan.present, self._base, self._goal]
         with workbench(folder, states) as bench:
-            worktrees = [layout.worktrees(state, folder) for state in states]
-            for each in sorted(worktrees[1] ^ worktrees[2]) if is_whole else ():
+            linked = [layout.worktrees(state, folder) for state in states]
+            for each in sorted(linked[1] ^ linked[2]) if is_whole else ():
                 own = f"{folder}/{each[:-1]}"
-                self._come_or_go(own, f"the worktree {each.split('/')[1]}")
+                top = worktrees.tops(self._base, folder).get(f"{each}HEAD")
+                self._come_or_go(own, f"the worktree {each.split('/')[1]}", top)
                 changed = {x: changed[x] for x in changed if trees.below(x, own) is None}
             self._merge_files(bench, changed)
             if not is_whole:
                 return None
-            for state in states:
-                for above in ["", *layout.worktrees(state, folder)]:
-                    for name, entry in state.names(f"{folder}/{above}").items():
-                        if name.startswith("sharedindex."):
-                            bench.lend(name, entry)
             try:
                 if self._is_reftable():
                     self._swap_tables(bench, changed)
                 else:
-                    lasting = [x for x in worktrees[0] if plan.now(f"{folder}/{x}HEAD")]
+                    lasting = [x for x in linked[0] if plan.now(f"{folder}/{x}HEAD")]
                     self._merge_refs(bench, ["HEAD", *(f"{each}HEAD" for each in sorted(lasting))])
             except GitError as error:
                 raise FirsthandError(
@@ -81,7 +78,7 @@ class Repository:
         else:
             self._plan.conflict(what, why)
 
-    def _come_or_go(self, folder: str, what: str) -> None:
+    def _come_or_go(self, folder: str, what: str, top: str | None) -> None:
         """A repository or a worktree that one side lacks comes or goes whole."""
         plan = self._plan
         self._whole.append(folder)
@@ -94,6 +91,8 @@ class Repository:
         elif plan.present.at(folder):
             if self._is_used(folder):
                 self._leave(what, "it was used since")
+                if top and not self._goal.at(top):
+                    plan.kept_folders.append(top)
             else:
                 plan.remove_all(folder)
 
@@ -141,7 +140,13 @@ class Repository:
         old = refs.read(plan.present, folder, heads)
         now, left, stretches = Refs(old), dict[str, str](), spans(folder, self._legs, heads)
         told: list[str] = []
+        tops = worktrees.tops(plan.present, folder)
         for span in stretches:
+            if span.moved and (doing := next(worktrees.begun_since(plan.present, span), None)):
+                raise FirsthandError(
+                    f"a {doing} is under way in {folder}, so nothing was changed",
+                    "Finish or abort it first.",
+                )
             self._complete(bench, span)
             was = Refs(now)
             told += reflogs.merge_stash(plan, span, now, bench.zero)
@@ -154,6 +159,9 @@ class Repository:
             for head in heads:
                 if staging.merge(bench, plan, span, head, was.commit(head), now.commit(head)):
                     told.append("set what is staged")
+                if head in tops:
+                    self._follow(bench, span, was, now, head, tops[head])
+        plan.heads |= {f"{folder}/{head}": now.commit(head) for head in heads}
         told = [*self._moves(old, now), *dict.fromkeys(told)]
         plan.git_changes += [line + self._of for line in told]
         for name, why in sorted(left.items()):
@@ -163,14 +171,26 @@ class Repository:
                 if name in span.moved or refs.is_head(name)
             )
             self._leave(refs.short(name) + self._of, why + self._rescue(bench, now, goal, name))
-        if self._undoing and stretches:
-            self._tell_of_commits(bench, stretches, now)
+        if not self._undoing and stretches:
+            self._tell_of_tags(bench, stretches[0], now)
         why = f"firsthand: {'undo' if self._undoing else 'apply'} {self._run}"
         reflogs.record(plan, folder, old, now, bench.zero, why)
         refs.write(plan, folder, old, now)
-        for name, data in bench.made():
-            if not plan.now(f"{folder}/{name}"):
-                plan.put(f"{folder}/{name}", plan.file(data, 0o444))
+        bench.plan_made(plan, folder)
+
+    def _follow(
+        self, bench: Workbench, span: Span, was: Refs, now: Refs, head: str, top: str
+    ) -> None:
+        """Keeps the checked-out files in step with what becomes of HEAD."""
+        base, mine, comes = span.base.commit(head), was.commit(head), now.commit(head)
+        if not {head, span.base.target(head), span.goal.target(head)} & set(span.moved):
+            return
+        if mine == comes != span.goal.commit(head):
+            worktrees.keep_checked_out(bench, self._plan, span, now, head, top, self._undoing)
+        elif base and mine and comes and not self._undoing:
+            both = bench.changes("diff-tree", "-r", base, mine)
+            for path in bench.changes("diff-tree", "-r", mine, comes):
+                self._plan.committed[worktrees.path_of(top, path)] = path in both
 
     def _complete(self, bench: Workbench, span: Span) -> None:
         """Since the run, `git gc` may have dropped objects that only the goal needs."""
@@ -204,17 +224,13 @@ class Repository:
         whose = "that the run took off it" if self._undoing else "of the run's"
         return f". {count(len(lost), 'commit')} {whose} will be at {kept}"
 
-    def _tell_of_commits(self, bench: Workbench, stretches: list[Span], now: Refs) -> None:
-        staying: set[str] = set()
-        for span in stretches:
-            tips = [span.base.commit(name) for name in span.moved]
-            own = bench.commits(tips, span.goal.ids()).keys()
-            staying |= own - bench.commits(tips, [now.commit("HEAD"), *span.goal.ids()]).keys()
-        if staying:
-            self._plan.notes.append(
-                f"{count(len(staying), 'commit')} of the run's in the history{self._of}. Git shows "
-                "the undone files as changes: commit them to record the undo"
-            )
+    def _tell_of_tags(self, bench: Workbench, span: Span, now: Refs) -> None:
+        branches = [name for name in span.moved if name.startswith("refs/heads/")]
+        if any(now.get(name) != span.goal.get(name) for name in branches):
+            for name in span.moved:
+                tips = map(now.commit, branches)
+                if name.startswith("refs/tags/") and bench.commits([now.commit(name)], tips):
+                    self._plan.notes.append(f"{refs.short(name)}: on the commit as the run made it")
 
     def _is_reftable(self) -> bool:
         config = text.from_bytes(self._goal.read(f"{self._folder}/config"))

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from firsthand.inplace.git import layout, refs
 from firsthand.inplace.git.refs import Refs
+from firsthand.inplace.git.workbench import Workbench
 from firsthand.inplace.timeline import Leg
 
 
@@ -42,6 +43,22 @@ class Span:
             if self.base.get(name) != self.goal.get(name)
             and self.owns(name if self._changed(name) else "packed-refs")
         )
+
+    def own_commits(self, bench: Workbench, tips: Iterable[str | None]) -> dict[str, list[str]]:
+        """Under `undo`: those that the run made, and did not just fetch, with their parents."""
+        remote = (name for name in self.base if name.startswith(refs.REMOTE))
+        fetched = [self.base.commit(name) for name in remote if not self.was_pushed(name)]
+        return bench.commits(tips, [*self.goal.ids(), *fetched])
+
+    def was_pushed(self, name: str) -> bool:
+        return name in self.moved and any(
+            x.endswith(b"\tupdate by push") for x in self.gained(name)
+        )
+
+    def is_others(self, blob: str) -> bool:
+        """Whether someone else stored this object meanwhile, as `git add` does."""
+        path = f"objects/{blob[:2]}/{blob[2:]}"
+        return bool(blob) and self._changed(path) and not self.owns(path)
 
     def owns(self, path: str) -> bool:
         return any(f"{self.folder}/{path}" in leg.chosen for leg in self._legs)

@@ -12,7 +12,7 @@ from firsthand.inplace.plan import Plan
 from firsthand.snapshots.trees import Entry
 
 
-class _Staged(NamedTuple):
+class Staged(NamedTuple):
     changes: dict[bytes, Pair]  # what HEAD has, and what the index has
     flags: frozenset[bytes]  # the lines of `ls-files -v` for files that git is told to pass over
 
@@ -29,9 +29,16 @@ def merge(
     index, wanted = plan.now(path), span.goal_files.at(path)
     if not index and not wanted:
         return False  # as in a bare repository
-    mine = _staged(bench, index, was)
-    goal = _staged(bench, wanted, span.goal.commit(head)) if is_own else mine
-    base = _staged(bench, span.base_files.at(path), span.base.commit(head)) if is_own else mine
+    mine = staged(bench, index, was)
+    goal = staged(bench, wanted, span.goal.commit(head)) if is_own else mine
+    base = staged(bench, span.base_files.at(path), span.base.commit(head)) if is_own else mine
+    if is_own and base and goal:
+        others = {
+            file for file, (_, item) in base.changes.items() if item and span.is_others(item.id)
+        }
+        own = {file: pair for file, pair in base.changes.items() if file not in others}
+        kept = {file: pair for file, pair in goal.changes.items() if file in others}
+        base = base._replace(changes=own | kept)
     if was == comes and goal in (base, mine):
         return False
     if is_own and mine in (base, goal) and comes == span.goal.commit(head):
@@ -39,37 +46,48 @@ def merge(
         return mine != goal
 
     old, new = bench.tree(was), bench.tree(comes)
-    staged = {path: item for path, (_, item) in mine.changes.items()} if mine else {}
-    held = old | staged
+    mine_staged = {path: item for path, (_, item) in mine.changes.items()} if mine else {}
+    held = old | mine_staged
     theirs, undone = goal.changes if goal else {}, base.changes if base else {}
     for file, (_, item) in undone.items():
-        if theirs.get(file) != undone[file] and file in staged and staged[file] == item:
-            del staged[file]
+        if theirs.get(file) != undone[file] and file in mine_staged and mine_staged[file] == item:
+            del mine_staged[file]
     items: dict[bytes, Item | None] = {}
     for file in old.keys() | new.keys() | held.keys() | theirs.keys():
-        item = staged.get(file, old.get(file))
+        item = mine_staged.get(file, old.get(file))
         try:
             item = bench.merge(old.get(file), item, new.get(file))
             if file in theirs and theirs[file] != undone.get(file) and UNMERGED not in theirs[file]:
                 item = bench.merge(theirs[file][0], item, theirs[file][1])
         except Clash:
-            if file in staged:
+            if file in mine_staged:
                 plan.conflict(f"{text.from_bytes(file)} in git's index", "you have staged it too")
         if item != held.get(file):
             items[file] = item
     if not items and mine:
         return False
-    bench.set_index(index if mine else None)
     if not mine:
+        bench.set_index(None)
         bench.git("read-tree", was or "--empty")
+        plan.put(path, plan.file(bench.read("index")))
+    update(bench, plan, path, mine or Staged({}, frozenset()), items)
+    return base != goal
+
+
+def update(
+    bench: Workbench, plan: Plan, path: str, held: Staged, items: dict[bytes, Item | None]
+) -> None:
+    index = plan.now(path)
+    bench.set_index(index)
     bench.update_index(items)
-    sparse = [row[2:] for row in (mine.flags if mine else ()) if row[:1] in b"Ss"]
+    sparse = [row[2:] for row in held.flags if row[:1] in b"Ss"]
     if passed_over := b"".join(file + b"\0" for file in sparse if items.get(file)):
         bench.git("update-index", "--skip-worktree", "-z", "--stdin", given=passed_over)
     # Git trusts the times in an index only for files that are older than the index itself.
-    mode, mtime_ns = (index.mode, index.mtime_ns) if index and mine else (0o644, 0)
+    mode, mtime_ns = (index.mode, index.mtime_ns) if index else (0o644, 0)
     plan.put(path, plan.file(bench.read("index"), mode, mtime_ns))
-    return base != goal
+    plan.unlisted.add(path)
+    plan.last.add(path)
 
 
 def listing(bench: Workbench, index: Entry | None) -> bytes | None:
@@ -81,14 +99,14 @@ def listing(bench: Workbench, index: Entry | None) -> bytes | None:
         return None
 
 
-def _staged(bench: Workbench, index: Entry | None, head: str | None) -> _Staged | None:
+def staged(bench: Workbench, index: Entry | None, head: str | None) -> Staged | None:
     """None if it is missing or damaged."""
     if not index:
-        return None if head else _Staged({}, frozenset())
+        return None if head else Staged({}, frozenset())
     bench.set_index(index)
     try:
         changes = bench.changes("diff-index", "--cached", head or bench.empty_tree())
         rows = bench.git("ls-files", "-vz").split(b"\0")
     except GitError:
         return None
-    return _Staged(changes, frozenset(row for row in rows if row[:1] not in b"HM"))
+    return Staged(changes, frozenset(row for row in rows if row[:1] not in b"HM"))

@@ -5,8 +5,6 @@ from firsthand.inplace.git.refs import Refs
 from firsthand.inplace.git.span import Span
 from firsthand.inplace.git.workbench import Workbench
 
-_REMOTE = "refs/remotes/"
-
 
 def take_back(bench: Workbench, span: Span, now: Refs, stashes: list[str]) -> dict[str, str]:
     """Changes `now`. Returns the refs that stay although the run moved them, and why."""
@@ -38,7 +36,7 @@ def _objection(bench: Workbench, span: Span, now: Refs, name: str, built_on: set
     base = span.base.commit(name)
     if span.is_shared(name):
         return "it was also moved by someone else during the same step"
-    if name.startswith(_REMOTE) and any(x.endswith(b"\tupdate by push") for x in span.gained(name)):
+    if span.was_pushed(name):
         return "the run pushed it, and undo does not reach the remote"
     if not any(
         (now.get(name), now.commit(name)) == (x.get(name), x.commit(name)) for x in span.passed
@@ -71,10 +69,8 @@ def _stranding(span: Span, now: Refs, after: Refs, name: str, left: dict[str, st
 
 
 def _built_on(bench: Workbench, span: Span, now: Refs, stashes: list[str]) -> set[str]:
-    """The run's commits that are parents of someone else's. Those it fetched are not its own."""
-    tips = [span.base.commit(name) for name in span.moved]
-    fetched = [span.base.commit(name) for name in span.base if name.startswith(_REMOTE)]
-    own = bench.commits(tips, [*span.goal.ids(), *fetched])
+    """The run's commits that are parents of someone else's."""
+    own = span.own_commits(bench, map(span.base.commit, span.moved))
     if not own:
         return set()
     passed = [each.commit(name) for each in span.passed for name in span.moved]

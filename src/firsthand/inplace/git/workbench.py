@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from firsthand import host_git, text
 from firsthand.inplace import lines
+from firsthand.inplace.git import layout
+from firsthand.inplace.plan import Plan
 from firsthand.inplace.state import State, Trees
 from firsthand.snapshots import contents
 from firsthand.snapshots.trees import Entry
@@ -61,10 +63,22 @@ class Workbench:
         with place.open("wb") as file:
             contents.write(self._trees.blobs, entry, file.fileno())
 
-    def made(self) -> Iterator[tuple[str, bytes]]:
-        """The objects that git wrote here, by their paths from the git folder."""
-        for path in self._folder.glob("objects/??/*"):
-            yield str(path.relative_to(self._folder)), path.read_bytes()
+    def lend_planned(self, plan: Plan, folder: str) -> None:
+        """The objects that are yet to be written."""
+        for path, entry in plan.wanted.items():
+            if entry and path.startswith(f"{folder}/objects/"):
+                self.lend(path[len(folder) + 1 :], entry)
+
+    def plan_made(self, plan: Plan, folder: str) -> None:
+        """Puts the objects that git wrote here into the plan."""
+        for made in self._folder.glob("objects/??/*"):
+            path = f"{folder}/{made.relative_to(self._folder)}"
+            if not plan.now(path):
+                plan.put(path, plan.file(made.read_bytes(), 0o444))
+                plan.unlisted.add(path)
+
+    def store(self, data: bytes) -> str:
+        return self.word("hash-object", "-w", "--no-filters", "--stdin", given=data)
 
     def set_index(self, entry: Entry | None) -> None:
         (self._folder / "index").unlink(missing_ok=True)
@@ -130,8 +144,7 @@ class Workbench:
         merged = lines.merge(*(self.git("cat-file", "blob", x.id) for x in (base, mine, goal)))
         if merged is None:
             raise Clash
-        blob = self.word("hash-object", "-w", "--no-filters", "--stdin", given=merged)
-        return Item(goal.mode if mine.mode == base.mode else mine.mode, blob)
+        return Item(goal.mode if mine.mode == base.mode else mine.mode, self.store(merged))
 
 
 @contextmanager
@@ -141,8 +154,8 @@ def workbench(folder: str, states: Sequence[State]) -> Iterator[Workbench]:
     for state in states:
         formats |= host_git.formats(text.from_bytes(state.read(f"{folder}/config")))
     formats.pop("refstorage", None)  # git is only ever given ids
-    with tempfile.TemporaryDirectory(prefix="firsthand-git-") as name:
-        bench = Path(name)
+    with tempfile.TemporaryDirectory(prefix="firsthand-git-") as temporary:
+        bench = Path(temporary)
         for each in ("objects/info", "lent", "refs", "empty"):
             (bench / each).mkdir(parents=True)
         (bench / "HEAD").write_text("ref: refs/heads/none\n")
@@ -152,7 +165,13 @@ def workbench(folder: str, states: Sequence[State]) -> Iterator[Workbench]:
         (bench / "objects/info/alternates").write_text("../lent\n" + "../real\n" * bool(real))
         if shallow := {line for each in states for line in each.read(f"{folder}/shallow").split()}:
             (bench / "shallow").write_bytes(b"\n".join(sorted(shallow)) + b"\n")
-        yield Workbench(bench, states[0].trees, formats)
+        made = Workbench(bench, states[0].trees, formats)
+        for state in states:
+            for above in ["", *layout.worktrees(state, folder)]:
+                for name, entry in state.names(f"{folder}/{above}").items():
+                    if name.startswith("sharedindex."):  # the other half of a split index
+                        made.lend(name, entry)
+        yield made
 
 
 def _range(tips: Iterable[str | None], but: Iterable[str | None]) -> bytes:
