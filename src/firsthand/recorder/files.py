@@ -310,6 +310,7 @@ class Files(Part):
                 for source, paths in saved.items():
                     small = functools.partial(is_small, source)
                     self._tracker.keep_saves(shared[source], paths, small)
+                self.recording.store.blobs.sync()  # no event may follow that would do it
 
     def _spawn(self, work: Callable[[], None]) -> None:
         def guarded() -> None:
