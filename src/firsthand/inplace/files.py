@@ -70,7 +70,7 @@ def keep_checked_out(plan: Plan, changed: dict[str, list[Versions]]) -> None:
                 changed[path] = [[base, goal]]
     if staying:
         plan.notes.append(
-            f"in {count(len(staying), 'file')}, what goes with the commits that are checked out"
+            f"{count(len(staying), 'file')} in step with the commit that is checked out"
         )
 
 
