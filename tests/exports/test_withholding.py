@@ -174,6 +174,10 @@ def test_a_proof_of_a_withheld_result_does_not_show_it(session):
 def test_what_needs_all_the_files_says_so_and_has_them_with_nothing_withheld(session):
     refused = session.firsthand("fork", "../bundle", "--step", 1, status=None)
     assert refused.returncode and "--withhold nothing" in refused.stderr
+    study = "run: ./bundle\nstep: 1\nrepeats: 1\nvariants: {a: {say: Hi.}}\n"
+    session.write({"../study.yaml": study + "outcomes: {passes: {check: make}}\n"})
+    refused = session.firsthand("experiment", "../study.yaml", status=1)
+    assert "--withhold nothing" in refused.stderr
     part = session.firsthand("restore", "../bundle", "--step", 0, "--to", "../part", status=1)
     assert "not written" in part.stderr and "--withhold nothing" in part.stderr
     assert not (session.home / "part/unread.txt").exists()
@@ -288,3 +292,29 @@ def test_an_exporter_can_neither_hide_a_finding_nor_plant_a_command(user, store)
     shown = findings(user, "../bundle")
     assert shown[0] == real and (shown[1]["remedy"], shown[1]["call"]) == ("", None)
     user.firsthand("verify", "../bundle", status=5)
+
+
+def test_a_live_stream_withholds_as_it_goes(user):
+    user.write(FILES)
+    work = "cat .env | rev; echo $((6 * 7))th | cat; until [ -e go ]; do sleep 0.1; done"
+    with user.start("run", "--", "sh", "-c", work) as run:
+        assert run.stdout.readline().startswith(SECRET[::-1])
+        with user.start("stream", "last") as stream:
+            seen = ""
+            while "42th" not in seen:
+                seen += next(stream.stdout)
+            user.write({"go": ""})
+            seen += stream.stdout.read()
+    assert SECRET[::-1] not in seen and WITHHELD in seen
+
+
+@pytest.mark.agent
+def test_a_background_jobs_output_is_withheld_from_the_call_that_fetches_it(user):
+    user.write(FILES)
+    job = Shell("until [ -e go ]; do sleep 0.1; done; rev .env; : > done", background=True)
+    fetch = "touch go; until [ -e done ]; do sleep 0.1; done; cat /tmp/claude*/*/*/tasks/*.output"
+    run_agent(user, "claude", [job, Shell(f"({fetch}) > /tmp/all; cat /tmp/all"), "Done."])
+    assert SECRET[::-1] in results(user, "last")[1]
+    user.firsthand("export", "last", "-o", "../bundle")
+    assert WITHHELD in results(user, "../bundle")[1]
+    assert SECRET[::-1] not in sample.everything_in(user.home / "bundle")

@@ -116,7 +116,9 @@ def test_a_run_arrives_whole_without_its_secrets_and_no_content_goes_twice(fleet
     ann, bob = fleet.ann, fleet.bob
     files = {f"src/{n}.bin": noise(3000, n) for n in range(40)}
     ann.write(files | {".env": f"STRIPE_KEY={SECRET}\n"})
-    first = record(ann, f"cat .env; /bin/echo {SECRET} > copy.txt; echo one > new.txt")
+    ann.write({"unread.bin": noise(3000, 40)})
+    work = f"cat .env; /bin/echo {SECRET} > copy.txt; echo one > new.txt; rev .env; wc src/*"
+    first = record(ann, work)
     assert f"pushed {first}" in fleet.push().stdout
     sent = fleet.asked("PUT")
     assert sorted(sent) == sorted(fleet.sizes())
@@ -132,9 +134,9 @@ def test_a_run_arrives_whole_without_its_secrets_and_no_content_goes_twice(fleet
     for name in fleet.sizes("tables/"):
         (bob.home / "table").write_bytes(fleet.get(name))
         clear += repr(duckdb.read_parquet(str(bob.home / "table")).fetchall()).encode()
-    assert files["src/7.bin"] in clear
+    assert files["src/7.bin"] in clear and noise(3000, 40) not in clear
     assert b"['/bin/echo', '[redacted STRIPE_KEY" in clear
-    assert SECRET.encode() not in clear
+    assert SECRET.encode() not in clear and SECRET[::-1].encode() not in clear
 
     assert "sent 0 B" in fleet.push(first).stdout
     assert not fleet.asked("PUT")
@@ -142,7 +144,7 @@ def test_a_run_arrives_whole_without_its_secrets_and_no_content_goes_twice(fleet
     # Another machine has other salts and keys, and still sends none of the same files.
     before = fleet.sizes()
     bob.write(files)
-    record(bob, "true")
+    record(bob, "wc src/*")
     bob.firsthand("push", fleet.url)
     assert not before.keys() & set(fleet.asked("PUT"))
     assert sum(fleet.sizes().values()) - sum(before.values()) < 40 * 3000 / 2
