@@ -8,12 +8,17 @@ occasion, which shares the real one's objects and no setting but their format.
 import os
 import re
 import shutil
+import stat
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from firsthand.errors import FirsthandError
 
 _SYSTEM_PROGRAMS = "/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin"
+_SHARED = ("objects", "refs", "packed-refs", "reftable", "shallow", "info/exclude", "logs/refs")
 _FORMATS = r"(?im)^\s*(objectformat|refstorage)\s*=\s*(\w+)\s*$"
 
 
@@ -36,6 +41,35 @@ def configure(folder: Path, formats: dict[str, str]) -> None:
         "[core]\nrepositoryformatversion = 1\ncommitGraph = false\nmultiPackIndex = false\n"
         f"splitIndex = false\n[extensions]\n{extensions}"
     )
+
+
+@contextmanager
+def view(own: Path) -> Iterator[Path]:
+    """A repository for reading, with the objects and refs of this git folder."""
+    common = own / read(own / "commondir").strip()
+    with tempfile.TemporaryDirectory(prefix="firsthand-git-") as name:
+        folder = Path(name)
+        links = {each: common / each for each in _SHARED} | {"logs/HEAD": own / "logs/HEAD"}
+        for link, target in links.items():
+            (folder / link).parent.mkdir(exist_ok=True)
+            (folder / link).symlink_to(target)
+        for head in ("HEAD", "ORIG_HEAD", "FETCH_HEAD"):
+            if content := read(own / head):
+                (folder / head).write_bytes(os.fsencode(content))
+        configure(folder, formats(read(common / "config")))
+        yield folder
+
+
+def read(path: Path) -> str:
+    """A small file of git's, which a run may have made a FIFO."""
+    with suppress(OSError, ValueError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return os.fsdecode(os.read(descriptor, 1 << 20))
+        finally:
+            os.close(descriptor)
+    return ""
 
 
 def run(

@@ -181,3 +181,31 @@ def test_a_limit_keeps_a_killed_run_whose_last_deletion_is_in_no_snapshot(user):
         live.kill()
     wait_for(lambda: user.json("list")[0]["status"] != "running")
     assert kept_by_a_budget(user) == {"killed": "file"}
+
+
+def test_a_limit_keeps_the_users_work_that_one_run_added_to_and_the_next_overwrote(user):
+    committed(user, {"f": "in git\n"})
+    user.write({"f": "my edit\n"})
+    user.sh("echo more >> f")
+    user.sh("git checkout -q f", "--name", "checkout")
+    assert kept_by_a_budget(user) == {"checkout": "f"}
+
+
+def test_an_object_that_git_will_prune_is_no_copy(user):
+    committed(user, {"f": "in git\n"})
+    user.write({"notes": "mine"})
+    user.sh("git add notes; git reset -q; rm notes", "--name", "run")
+    assert kept_by_a_budget(user) == {"run": "notes"}
+
+
+def test_gc_keeps_and_names_a_report_that_a_killed_run_left_in_home(user):
+    script = "echo found > ~/report.md; echo ready; read line"
+    with user.start("run", "--", "sh", "-c", script, stdin=-1) as live:
+        assert live.stdout.readline() == "ready\n"
+        live.kill()
+    wait_for(lambda: user.json("list")[0]["status"] != "running")
+    (path,) = re.findall(r"only copy of (\S+report.md)", user.firsthand("gc").stdout)
+    with open(path) as report:
+        assert report.read() == "found\n"
+    user.firsthand("rm", "last")
+    assert not os.listdir(user.store / "scratch")

@@ -1,11 +1,8 @@
 """Reads a range of commits, through a repository made for the occasion (see `host_git`)."""
 
-import os
-import stat
 import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,7 +15,6 @@ MOST_FILES = 200_000  # over all the commits
 LARGEST_COMPARED = 1 << 20  # bytes of a file whose new lines are kept
 MOST_COMPARED = 256 << 20  # bytes of all such files
 _PATIENCE = 120
-_SHARED = ("objects", "refs", "packed-refs", "reftable", "shallow", "info/exclude", "logs/refs")
 _GIT_LINK = b"160000"
 
 
@@ -47,7 +43,7 @@ class Repository:
                 f"{range} holds more than {MOST_COMMITS:,} commits", "Give only the agent's."
             )
         # git takes such a commit for the first of all, which adds every file.
-        if cut := set(found) & set(_read(self._folder / "shallow").split()):
+        if cut := set(found) & set(host_git.read(self._folder / "shallow").split()):
             raise FirsthandError(
                 f"this clone is shallow, and lacks what came before commit {min(cut)[:10]}",
                 "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`.",
@@ -134,30 +130,9 @@ def repository(inside: Path) -> Iterator[Repository]:
         )
     own = top / ".git"
     if own.is_file():  # a worktree or a submodule
-        own = top / _read(own).removeprefix("gitdir:").strip()
-    common = own / _read(own / "commondir").strip()
-    with tempfile.TemporaryDirectory(prefix="firsthand-git-") as name:
-        folder = Path(name)
-        links = {each: common / each for each in _SHARED} | {"logs/HEAD": own / "logs/HEAD"}
-        for link, target in links.items():
-            (folder / link).parent.mkdir(exist_ok=True)
-            (folder / link).symlink_to(target)
-        for head in ("HEAD", "ORIG_HEAD", "FETCH_HEAD"):
-            if content := _read(own / head):
-                (folder / head).write_bytes(os.fsencode(content))
-        host_git.configure(folder, host_git.formats(_read(common / "config")))
+        own = top / host_git.read(own).removeprefix("gitdir:").strip()
+    with host_git.view(own) as folder:
         yield Repository(top, folder, git)
-
-
-def _read(path: Path) -> str:
-    with suppress(OSError, ValueError):
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            if stat.S_ISREG(os.fstat(descriptor).st_mode):
-                return os.fsdecode(os.read(descriptor, 1 << 20))
-        finally:
-            os.close(descriptor)
-    return ""
 
 
 def _added(versions: list[bytes | None]) -> list[str]:

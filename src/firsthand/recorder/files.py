@@ -108,6 +108,8 @@ class Files(Part):
 
     def released(self) -> None:
         self._unstored = self.recording.options.review
+        with suppress(OSError):  # a disk that is full stops the run anyway
+            (self.recording.scratch / scratch.UNSTORED).touch()
 
     def observe(self, events: list[Event]) -> None:
         self._writers.observe(events)
@@ -144,6 +146,7 @@ class Files(Part):
         if not self._tracker or self.recording.ledger.failure:
             return []
         recording = self.recording
+        (recording.scratch / scratch.UNSTORED).unlink(missing_ok=True)
         for source, folder in self._lasting.items():
             cache.save(recording.store, source, self._rules, folder.node, recording.id)
         lacks = self._tracker.lacks()

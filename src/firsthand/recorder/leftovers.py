@@ -1,32 +1,16 @@
 """Names what a run left in its private HOME and /tmp that someone may want, such as a report."""
 
-import fnmatch
 import shlex
 import stat
 from collections.abc import Iterator
 
-from firsthand import regex, text
+from firsthand import text
 from firsthand.agents.state import State
 from firsthand.quantities import count
-from firsthand.snapshots import index, trees
+from firsthand.snapshots import index, litter, trees
 from firsthand.snapshots.index import Known, Node
 
 _MOST_NAMED = 5
-# What programs leave of their own accord. Settings, state and most caches start with a dot.
-_ANYWHERE = (".*", "node_modules", "__pycache__", "*.lock", "*.pid", "*.pyc", "*.o", "*.tmp")
-_AT_THE_TOP = {
-    "home": ("go", "snap", "nltk_data", "perl5"),
-    "tmp": (
-        *("claude*", "codex*", "gemini-*", "opencode*", "bun-*", "tmp*", "temp-*"),
-        *("*-cache", "*-cache-*", "*_cache", "pip-*", "uv-*", "npm-*", "yarn--*", "xfs-*"),
-        *("pytest-of-*", "jest*", "vitest*", "tsx-*", "playwright*", "puppeteer*"),
-        *("go-build*", "go-link*", "rustc*", "cargo-*", "hsperfdata_*", "MSBuild*", "NuGet*"),
-    ),
-}
-_LITTER = {
-    kind: regex.lazy("|".join(map(fnmatch.translate, globs)))
-    for kind, globs in {**_AT_THE_TOP, "": _ANYWHERE}.items()
-}
 
 
 class Leftovers:
@@ -48,8 +32,7 @@ class Leftovers:
     def _wanted(self, path: str) -> bool:
         names = (trees.below(path, self.path) or ".").split("/")
         return not (
-            _LITTER[self._kind].match(names[0])
-            or any(map(_LITTER[""].match, names))
+            litter.is_litter(self._kind, names)
             or any(trees.below(path, folder) is not None for folder in self._agents)
         )
 
@@ -85,16 +68,9 @@ class Leftovers:
             path, was = trees.join(folder, entry.name), old.get(entry.name)
             if (was and was.id == entry.id) or not self._wanted(path):
                 continue
-            if self._kind == "tmp" and folder == self.path and _is_temporary(entry):
+            if self._kind == "tmp" and folder == self.path and litter.is_temporary(entry.mode):
                 continue
             if entry.folder:
                 yield from self._files(was, entry, path)
             elif stat.S_ISREG(entry.mode) and entry.size and not entry.state:
                 yield path
-
-
-def _is_temporary(entry: Known) -> bool:
-    """mkstemp and mkdtemp shut others out, whatever the umask allows them."""
-    with open("/proc/self/status", "rb") as status:
-        umask = int(status.read().partition(b"\nUmask:")[2].split()[0], 8)
-    return not entry.mode & 0o077 and umask & 0o044 != 0o044

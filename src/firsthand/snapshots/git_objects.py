@@ -1,14 +1,17 @@
-"""Whether a git repository holds some content. It reads the files, and never runs git."""
+"""Whether a git repository holds some content. Git never sees its settings."""
 
 import hashlib
 import mmap
 import os
-import re
 import struct
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+
+from firsthand import host_git
+from firsthand.errors import FirsthandError
 
 _INDEX = b"\xfftOc\0\0\0\2"  # then 256 counts, the ids in order, and what is known of each
 _IDS_AT = len(_INDEX) + 256 * 4
@@ -19,8 +22,8 @@ class Objects:
 
     def __init__(self, git_folder: Path) -> None:
         self._git = git_folder
-        config = _small(git_folder / "config")
-        sha256 = re.search(rb"(?im)^\s*objectformat\s*=\s*sha256", config)
+        config = host_git.read(git_folder / "config")
+        sha256 = host_git.formats(config).get("objectformat") == "sha256"
         self._hash = hashlib.sha256 if sha256 else hashlib.sha1
         self._width = self._hash().digest_size
         self._packs: list[mmap.mmap] = []
@@ -40,10 +43,19 @@ class Objects:
         return False
 
     def has_content(self, pieces: Iterable[bytes], size: int) -> bool:
+        """Only what a ref leads to counts, since `git gc` drops the rest."""
         hasher = self._hash(b"blob %d\0" % size)
         for piece in pieces:
             hasher.update(piece)
-        return self.has(hasher.digest())
+        return self.has(hasher.digest()) and hasher.hexdigest().encode() in self._reachable
+
+    @cached_property
+    def _reachable(self) -> set[bytes]:
+        options = ("--objects", "--all", "--no-object-names", "--missing=allow-any")
+        with suppress(FirsthandError), host_git.view(self._git) as view:
+            done = host_git.run([host_git.find(""), "rev-list", *options], view, view)
+            return set(done.stdout.split())
+        return set()
 
     def has_in_lfs(self, sha256: str) -> bool:
         return os.path.isfile(f"{self._git}/lfs/objects/{sha256[:2]}/{sha256[2:4]}/{sha256}")

@@ -57,16 +57,20 @@ def written(reader: Reader) -> list[BlobId]:
     if not reader.start.sensor or not history.snapshots:
         return []
     roots = [reader.start.workspace, *history.snapshot(0).mounts]
-    last, theirs = {}, set()
+    last, saved, theirs = {}, {}, set()
     for change in history.changes():
         if change.outside:
             theirs.add(change.after)
+            saved[change.path] = change.after
         if any(trees.below(change.path, root) for root in roots):
             last[change.path] = None if change.outside else change.after
     made = {id for path, id in last.items() if id and not _GENERATED.search(path)} - theirs
     for root in roots if made else ():  # a file that was only moved or copied is still the user's
-        top = history.root(history.snapshot(0), root)
-        made.difference_update(entry.id for _, entry in _files(history, top, root))
+        for path, entry in _files(history, history.root(history.snapshot(0), root), root):
+            made.discard(entry.id or "")
+            if (id := last.get(path)) in made and _was_added_to(history, entry.id, id):
+                made.discard(id)  # and so is one that was only added to
+    made -= {id for path, id in last.items() if _was_added_to(history, saved.get(path), id)}
     return sorted(filter(None, made))
 
 
@@ -95,9 +99,8 @@ class OnlyCopies:
         if _is_on_disk(history, host, id):
             return True
         data = blobs.get(id) if size <= _TEXT else None
-        longer = successor and blobs.has(successor) and blobs.size(successor) > size
-        if data and successor and longer and _starts_with(blobs.stream(successor), data):
-            return True  # it was only added to
+        if _was_added_to(history, id, successor):
+            return True
         for git in self._git_folders(host.parent):
             objects, inside = self._objects(git), trees.below(str(host), str(git))
             if inside is not None:
@@ -187,8 +190,13 @@ def _is_on_disk(history: History, host: Path, id: BlobId) -> bool:
     return False
 
 
-def _starts_with(pieces: Iterator[bytes], start: bytes) -> bool:
-    head = b""
+def _was_added_to(history: History, id: BlobId | None, successor: BlobId | None) -> bool:
+    blobs = history.reader.blobs
+    if not (id and successor and blobs.has(id) and blobs.has(successor)):
+        return False
+    if not 0 < blobs.size(id) < min(blobs.size(successor), _TEXT):
+        return False
+    start, head, pieces = blobs.get(id), b"", blobs.stream(successor)
     while len(head) < len(start) and (piece := next(pieces, b"")):
         head += piece
     return head.startswith(start)

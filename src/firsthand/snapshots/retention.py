@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -74,7 +74,10 @@ def reclaim(store: Store, limits: Limits, dry_run: bool = False, spare: str = ""
             doomed.append((rest.pop(0), "over the budget"))
         if dry_run:
             return Reclaimed(doomed, kept, size - left, left)
-    _clear_scratch(store, runs, keeper.applied)
+    named = {run.id for run, _ in kept}
+    kept += [
+        each for each in _clear_scratch(store, runs, keeper.applied) if each[0].id not in named
+    ]
     drafts = keeper.drafts_after([run for run, _ in doomed])
     freed = remove(store, [run.id for run, _ in doomed])
     if doomed:
@@ -159,8 +162,13 @@ def enforce(store: Store, limits: Limits, spare: str) -> list[str]:
     return lines
 
 
-def _clear_scratch(store: Store, runs: list[RunInfo], applied: set[str]) -> None:
-    """What ended runs left. A run that is still starting has a scratch folder and no ledger yet."""
+def _clear_scratch(
+    store: Store, runs: list[RunInfo], applied: set[str]
+) -> Iterator[tuple[RunInfo, str]]:
+    """What ended runs left. Yields those whose folder must stay, and why.
+
+    A run that is still starting has a scratch folder and no ledger yet.
+    """
     known = {run.id: run for run in runs}
     for folder in (store.path / "scratch").glob("*"):
         with suppress(FileNotFoundError):
@@ -172,6 +180,8 @@ def _clear_scratch(store: Store, runs: list[RunInfo], applied: set[str]) -> None
             elif run and not run.problem and (run.status == "interrupted" or _is_long_done(run)):
                 if run.id in applied:
                     scratch.drop_review(folder)
+                if why := scratch.why_kept(folder):
+                    yield run, why
                 scratch.clear(folder)
 
 

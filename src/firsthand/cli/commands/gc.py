@@ -56,4 +56,4 @@ def command(
     if kept.budget and done.size > kept.budget:
         click.echo("still over the budget: only `firsthand rm` removes the runs that are left")
     elif done.kept:
-        click.echo("`firsthand rm RUN` removes a run that a limit keeps")
+        click.echo("`firsthand rm RUN` removes a run that was kept")
