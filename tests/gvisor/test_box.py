@@ -44,7 +44,8 @@ def test_the_command_is_the_user_and_sees_what_the_plan_shows(user):
     assert release != os.uname().release
     assert lines == [uid, str(user.workspace), "shown", uid]
     assert (user.home / "written/new").read_text() == "new\n" and user.store.is_dir()
-    assert [change["path"] for change in user.json("diff", "last")] == ["made"]
+    changed = [change["path"] for change in user.json("diff", "last")]
+    assert changed == ["made", f"{user.home}/written/new"]
     assert list((user.store / "scratch").iterdir()) == []
 
 
