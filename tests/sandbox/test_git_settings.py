@@ -140,9 +140,11 @@ def test_what_a_run_can_write_never_widens_the_next(user, home):
     user.write({"gitconfig": IDENTITY + "[alias]\nst = status\n"})
     (user.home / ".gitconfig").symlink_to("project/gitconfig")
     names = "core.hooksPath ~/private", "core.excludesFile ~/private/ini", "alias.x !~/private/run"
-    for file in (".git/config", "gitconfig"):
-        settings = (*names, "include.path ~/private/ini")
-        user.sh(";".join(f"git config -f {file} {each}" for each in settings))
+    settings = (*names, "include.path ~/private/ini")
+    files = ".git/config", "gitconfig"
+    user.sh(";".join(f"git config -f {file} {each}" for file in files for each in settings))
+    assert "If not, remove it" in user.sh("true", status=125).stderr
+    user.outside("git", "config", "--unset", "core.excludesFile")
     done = user.sh("git st -s; git config -l; grep -rs canar[y] ~ /run/firsthand; ls ~")
     assert "canary" not in done.stdout and "?? gitconfig" in done.stdout
     assert f"--mount {user.home}/private " in done.stderr

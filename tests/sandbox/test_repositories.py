@@ -200,7 +200,7 @@ def test_from_a_subfolder_what_git_ignores_elsewhere_is_withheld_but_for_what_is
     assert git("show", "--name-only", "--format=") == "billing/draft.py\n"
 
     said = user.sh("cat ../billing/local.py", cwd=part, status=None).stderr
-    flags = said.partition("to allow it: ")[2].split()[:2]
+    flags = said.rpartition("to allow it: ")[2].split()[:2]
     assert "canary" in user.sh("cat ../billing/local.py", *flags, cwd=part).stdout
     said = user.sh(f"touch {user.workspace}/node_modules/x", cwd=part, status=1).stderr
     assert f"--mount {user.workspace}/node_modules:rw" in said
@@ -225,3 +225,20 @@ def test_a_workspace_in_an_ignored_folder_of_a_repository_works(user, git):
     user.write({".gitignore": "scratch\n", "scratch/mine/a": "mine\n", "scratch/other/b": "b\n"})
     done = user.sh("cat a; touch b; ls ..", cwd=user.workspace / "scratch/mine")
     assert done.stdout == "mine\nmine\n"
+
+
+def test_from_a_subfolder_only_secrets_are_kept_from_a_commit_and_that_is_said(user, git):
+    compose = "services:\n  db:\n    environment:\n      POSTGRES_PASSWORD: devpass123\n"
+    harmless = {".npmrc": "engine-strict=true\n", "b/secrets/schema.json": '{"a":"b"}\n'}
+    harmless["docker-compose.yml"] = compose
+    user.write(harmless | {"b/.env": "DB_PASSWORD=Zq81mVx0LkT4\n"})
+    top, user.workspace = user.workspace, user.workspace / "part"
+    calls = ["true", "git add -A; git commit -qm all", "git status -s", *["cat ../b/.env"] * 2]
+    # The agent's own look at the file belongs to no call.
+    agent = "cat ../b/.env; git status; exec python3 -S agent.py Commit."
+    with toy_model(user, [*map(Shell, calls), "Done."]) as model:
+        said = user.sh(agent).stderr
+    assert f"will not list or commit them; to allow it: --mount {top}/b/.env\n" in said
+    told = [each.count("[firsthand]") for each in model.results.values()]
+    assert told == [0, 1, 0, 1, 0]
+    assert set(harmless) <= set(git("show", "--name-only", "--format=").split())

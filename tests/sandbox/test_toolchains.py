@@ -72,3 +72,50 @@ def test_a_virtual_environment_keeps_its_index_and_not_its_passwords(user):
     shown = user.sh(f"{script}; {SEARCH}; :").stdout
     assert shown == f"{venv}\n[global]\nindex-url = https://pypi.example/simple\n"
     assert "canary" in user.sh(f"cat {venv}/pip.conf", "--mount", venv / "pip.conf").stdout
+
+
+@pytest.mark.parametrize("notes", [1, 150])
+def test_a_folder_on_path_shows_its_programs_and_what_they_name(user, notes):
+    private = ["zsh_history", "aliases.sh", "diary/may", "parts/notes", "git/diary"]
+    private += [f"note{number}.txt" for number in range(notes)]
+    files = {
+        "tool": '#!/bin/sh\n# see diary\ncd "${0%/*}"; . ./common.sh\n',
+        "common.sh": "cat words.txt\n",
+        "words.txt": "sourced\n",
+        "snake": "#!/usr/bin/python3\nimport helper, parts.one\n",
+        "helper.py": "print('imported')\n",
+        "parts/one.py": "print('nested')\n",
+        "more/bin/other": "#!/bin/sh\necho other\n",
+        "git/hello": "#!/bin/sh\necho aliased\n",
+        "ignored": "*.log\n",
+    }
+    put(user, "dotfiles", files | dict.fromkeys(private, "canary\n"))
+    settings = "[alias]\nhi = !~/dotfiles/git/hello\n[core]\nexcludesFile = ~/dotfiles/ignored\n"
+    user.write({"../.gitconfig": settings})
+    user.env["PATH"] += f":{user.home}/dotfiles:{user.home}/dotfiles/more/bin"
+    shown = user.sh(f"tool; snake; other; git hi; cat ~/dotfiles/ignored; {SEARCH}; :").stdout
+    assert shown.split() == ["sourced", "imported", "nested", "other", "aliased", "*.log"]
+
+
+def test_a_script_with_a_token_is_withheld_and_says_why(user):
+    script = "#!/bin/sh\nexport GH_TOKEN=gh" + "p_Zq81mVx0LkT4bRw7YdN2sHc5JfA9uEcanary\necho ran\n"
+    user.write({"../.local/bin/mine": script, "../scripts/linked": script})
+    (user.home / ".local/bin/linked").symlink_to(user.home / "scripts/linked")
+    user.env["PATH"] += f":{user.home}/.local/bin"
+    done = user.sh(f"mine; linked; {SEARCH}; :")
+    assert done.stdout == "" and done.stderr.count("holds a token") == 2
+    assert user.sh("mine", "--mount", "~/.local/bin/mine").stdout == "ran\n"
+
+
+def test_a_module_that_a_program_misses_is_named_with_its_mount(user):
+    venv = user.home / "venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    (next(venv.glob("lib/*/site-packages")) / "x.pth").write_text(f"{user.home}/code/src\n")
+    put(user, "venv/bin", {"editable": f"#!{venv}/bin/python\nimport edited\n"})
+    put(user, "code/src", {"edited.py": "print(1)\n"})
+    put(user, "scripts", {"sib": "#!/usr/bin/env python3\nimport near\n", "near.py": "print(2)\n"})
+    (venv / "bin/sib").symlink_to(user.home / "scripts/sib")
+    user.env["PATH"] += f":{venv}/bin"
+    said = user.sh("editable; sib", status=1).stderr
+    flags = [word for part in said.split("to allow it: ")[1:] for word in part.split()[:2]]
+    assert user.sh("editable; sib", *flags).stdout == "1\n2\n"

@@ -77,3 +77,15 @@ def test_beside_a_workspace_in_home_the_model_is_told_that_the_folder_is_private
     assert honest == ""
     user.firsthand("undo", "last")
     assert (user.workspace / "dump.sql").read_text() == "rows\n"
+
+
+@pytest.mark.parametrize("folder", ["/var/tmp", "/dev/shm", "/run"])
+def test_the_model_and_the_user_are_told_of_a_backup_in_memory(user, folder):
+    work_in(user, user.home / "app")
+    backup = f"mkdir {folder}/bak && mv dump.sql {folder}/bak/"
+    passing = f"touch {folder}/brief {folder}/a.pid; rm {folder}/brief"
+    with toy_model(user, [Shell(backup), Shell(passing), "Done."]) as model:
+        said = user.firsthand("run", "--", "python3", "-S", "agent.py", "Back up.").stderr
+    told, again = model.results.values()
+    assert f"[firsthand] {folder} is not on the user's disk" in told and again == ""
+    assert f"only in memory: {folder}/bak/dump.sql;" in said

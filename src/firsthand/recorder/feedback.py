@@ -52,6 +52,7 @@ class _Remark(NamedTuple):
 
     event: Event
     words: str
+    about: str
 
 
 class Explanations(Part):
@@ -61,17 +62,19 @@ class Explanations(Part):
         self._lock = threading.Lock()
         self._owed: dict[tuple[int, str], tuple[Verdict, str]] = {}
         self._added: dict[str, str] = {}  # by call; empty for a result that went without
+        self._said: set[str] = set()  # of the remarks that are made once
         self._fold: Fold | None = None
         self._folded = -1
 
     def prepare(self) -> None:
         self.recording.part(Model).rewriters.append(self._add)
 
-    def tell(self, event: Event, words: str) -> None:
-        """Adds a line to the result of the call that `event.process` works for. From any thread."""
+    def tell(self, event: Event, words: str, about: str = "") -> None:
+        """Adds a line to the result of the call that `event.process` works for. From any thread.
+        What is `about` a path is said once in a run, and never for the agent's own errands."""
         with self._lock:
-            if len(self._remarks) < MOST_OWED:
-                self._remarks.setdefault((event.process, words), _Remark(event, words))
+            if len(self._remarks) < MOST_OWED and words not in self._said:
+                self._remarks.setdefault((event.process, words), _Remark(event, words, about))
 
     def owe(self, verdict: Verdict, outcome: str = "") -> None:
         with self._lock:
@@ -111,10 +114,15 @@ class Explanations(Part):
                     del self._owed[key]
         said: dict[str, list[str]] = {}
         for key, remark in remarks.items():
-            if story and (call := self._call_of(remark.event, "", story, fresh)):
-                said.setdefault(call, []).append(remark.words)
+            if story and (call := self._call_of(remark.event, remark.about, story, fresh)):
+                owner = story.owner(remark.event)
+                is_named = call in story.calls and remark.about in story.calls[call].paths
+                tried = is_named or (owner and owner.call == call)
                 with self._lock:
                     del self._remarks[key]
+                    if not remark.about or (tried and remark.words not in self._said):
+                        said.setdefault(call, []).append(remark.words)
+                        self._said.update([remark.words] if remark.about else [])
         for call in fresh:
             self._added[call] = words = _words(due.get(call, []), said.get(call, []))
             if words:

@@ -10,6 +10,7 @@ import shlex
 from firsthand import regex, text
 from firsthand.events import Event
 from firsthand.events.kernel import Connect, Exec, Exit, Output, Syscall
+from firsthand.recorder import missing_modules
 from firsthand.recorder.recording import Part, Recording
 from firsthand.redaction import is_secret_file
 from firsthand.sandbox import layout
@@ -44,23 +45,34 @@ class Hints(Part):
         self._folders: dict[int, str] = {}
         self._recent: dict[int, str] = {}  # a complaint is often written a word at a time
         self._wanted: dict[str, bool] = {}  # whether to write it
+        self._scripts: dict[int, str] = {}
+        self._modules: dict[tuple[str, str], None] = {}  # a script, and what it could not load
         self._tools: set[str] = set()
 
     def observe(self, events: list[Event]) -> None:
         for event in events:
             if type(event) is Exec:
                 self._folders[event.pid] = event.cwd
+                if event.script:
+                    self._scripts[event.pid] = event.script
             elif type(event) is Output and event.fd == 2:
                 self._read(event)
             elif type(event) is Exit:
                 self._folders.pop(event.pid, None)
                 self._recent.pop(event.pid, None)
+                self._scripts.pop(event.pid, None)
             elif type(event) is Connect and event.denied and event.path.startswith("/"):
                 self._want(event.path, False)
             elif type(event) is Syscall and event.denied and self.recording.sensor.name != "ebpf":
                 self._refused(event)
 
     def summary(self) -> list[str]:
+        plan = self.recording.plan
+        for script, module in self._modules:
+            holder = layout.bind_at(plan, os.path.realpath(text.to_os(script)))
+            if holder and holder.reason == "toolchain":
+                for path in missing_modules.places(text.to_os(script), module, plan.home.path):
+                    self._want(text.from_os(path), False)
         hints = (self._hint(text.to_os(path), write) for path, write in self._wanted.items())
         return [*list(dict.fromkeys(filter(None, hints)))[:MOST_HINTS], *sorted(self._tools)]
 
@@ -76,6 +88,9 @@ class Hints(Part):
         said = self._recent.get(event.pid, "") + event.data[-_LONGEST_COMPLAINT:]
         *lines, self._recent[event.pid] = said[-_LONGEST_COMPLAINT:].split("\n")
         for line in lines:
+            script = self._scripts.get(event.pid) if len(self._modules) < MOST_HINTS else None
+            if script and (found := missing_modules.COMPLAINT.search(line)):
+                self._modules[script, found[1] or ""] = None
             write = any(words in line for words in _READ_ONLY)
             if write or any(words in line for words in _MISSING):
                 folder = self._folders.get(event.pid) or self.recording.plan.workspace.path

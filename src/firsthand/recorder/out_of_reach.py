@@ -6,7 +6,8 @@ import shlex
 
 from firsthand import text
 from firsthand.events import Event
-from firsthand.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename
+from firsthand.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename, Unlink
+from firsthand.recorder import in_memory
 from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.hints import MOST_HINTS
 from firsthand.recorder.recording import Part, Recording
@@ -27,6 +28,19 @@ _WITHHELD = (
     "{path} is outside the workspace and not in git, so the sandbox withholds it: it may hold "
     "secrets. If the task needs it, ask the user for `--mount {path}`."
 )
+_NEAR_PROGRAMS = (
+    "{path} is withheld by the sandbox, which shows the user's programs but not the private files "
+    "and tokens near them. If the task needs it, ask the user for `--mount {path}`."
+)
+_UNLISTED = (
+    "git does not list or commit these untracked paths outside the workspace, which the sandbox "
+    "withholds as they may hold secrets: {paths}. Tell the user if they belong in a commit."
+)
+_IN_MEMORY = (
+    "{folder} is not on the user's disk. It is in the sandbox's memory, and all in it is lost when "
+    "the run ends, so it is no place for a backup. Put what the user is to keep in {workspace}."
+)
+_LISTS_FILES = frozenset({"status", "add", "commit", "stash", "ls-files"})
 
 
 class OutOfReach(Part):
@@ -39,6 +53,7 @@ class OutOfReach(Part):
         self._withheld_folders: tuple[str, ...] = ()
         self._workspace = ""  # with a slash at its end
         self._private: set[str] = set()
+        self._in_memory = in_memory.InMemory(recording.plan)
 
     def start(self) -> None:
         plan = self.recording.plan
@@ -46,13 +61,13 @@ class OutOfReach(Part):
             self._workspace = text.from_os(plan.workspace.path).rstrip("/") + "/"
             self._sealed = ways.to_seal(plan)
             trees = [bind.path for bind in plan.binds if bind.reason == "git"]
-            withheld = [path for path in plan.withheld if within_any(path, trees)]
+            near = plan.unneeded | plan.with_token
+            withheld = [path for path in plan.withheld if path in near or within_any(path, trees)]
             self._withheld = set(map(text.from_os, withheld))
             self._withheld_folders = tuple(
                 f"{text.from_os(p)}/" for p in withheld if os.path.isdir(p)
             )
             self._private = {text.from_os(bind.path) for bind in (plan.home, plan.tmp)}
-            self._private.update(ways.IN_MEMORY)
 
     def observe(self, events: list[Event]) -> None:
         for event in events if self._workspace else ():
@@ -71,13 +86,21 @@ class OutOfReach(Part):
                 self._made(event, event.to)
             elif type(event) is Exec and not event.errno:
                 self._commands[event.pid] = event.argv
+                if self.recording.plan.unlisted and event.exe.endswith("/git"):
+                    self._ran_git(event)
+            elif type(event) is Unlink and event.path.startswith(in_memory.FOLDERS):
+                self._in_memory.follow(event)
             elif type(event) is Exit:
                 self._commands.pop(event.pid, None)
 
     def summary(self) -> list[str]:
-        return list(self._hints)
+        return [*self._hints, *self._in_memory.lines()]
 
     def _made(self, event: Open | Mkdir | Link | Rename, path: str) -> None:
+        is_near = path.startswith(in_memory.FOLDERS) or event.path.startswith(in_memory.FOLDERS)
+        if is_near and not isinstance(event, Mkdir) and (folder := self._in_memory.follow(event)):
+            workspace = self.recording.plan.workspace.path
+            self._tell(event, _IN_MEMORY.format(folder=folder, workspace=workspace), path)
         if path.startswith(self._workspace) or event.denied or event.unresolved:
             return
         if event.errno not in (0, errno.EEXIST):
@@ -123,13 +146,22 @@ class OutOfReach(Part):
     def _wanted(self, event: Open, path: str) -> None:
         if not os.path.isfile(path) or os.path.basename(path) in (".gitignore", ".gitattributes"):
             return
-        self._tell(event, _WITHHELD.format(path=path))
+        plan = self.recording.plan
+        is_near = path in plan.with_token or within_any(path, plan.unneeded)
+        self._tell(event, (_NEAR_PROGRAMS if is_near else _WITHHELD).format(path=path), event.path)
         if not is_secret_file(path):
+            why = "may be private" if is_near else "is not in git"
             flag = f"--mount {shlex.quote(path)}"
-            self._hint(f"{path} is not in git, so it was withheld; to allow it: {flag}")
+            self._hint(f"{path} {why}, so it was withheld; to allow it: {flag}")
 
-    def _tell(self, event: Event, words: str) -> None:
-        self.recording.part(Explanations).tell(event, text.from_os(words))
+    def _ran_git(self, event: Exec) -> None:
+        if _LISTS_FILES.intersection(event.argv):
+            paths = self.recording.plan.unlisted
+            named = ", ".join(paths[:MOST_HINTS]) + " and more" * (len(paths) > MOST_HINTS)
+            self._tell(event, _UNLISTED.format(paths=named), text.from_os(paths[0]))
+
+    def _tell(self, event: Event, words: str, about: str = "") -> None:
+        self.recording.part(Explanations).tell(event, text.from_os(words), about)
 
     def _hint(self, line: str) -> None:
         if len(self._hints) < MOST_HINTS:

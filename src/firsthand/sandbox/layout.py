@@ -1,6 +1,7 @@
 """Turns a plan into mounts, in the order in which to make them."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,6 +14,11 @@ from firsthand.sandbox.paths import MOST_LINKS, clear_way, within, within_any
 from firsthand.sandbox.plan import Bind, Plan
 
 _PRIVATE = ("home", "tmp")
+# A shell passes over a program that it can't run, and would take the next of that name in silence.
+_WITH_TOKEN = (
+    "firsthand: {path} holds a token, so the sandbox withholds it; "
+    "the user can allow it with --mount {quoted}"
+)
 
 
 class Mount(msgspec.Struct, frozen=True):
@@ -118,7 +124,14 @@ def _withheld(plan: Plan, binds: list[Bind]) -> Iterator[Mount]:
     for path in dict.fromkeys(plan.withheld):
         source = _on_host(path, binds)
         if not _free(path, binds) and os.path.exists(source) and not os.path.islink(source):
-            yield _way(plan, path, binds) if os.path.isdir(source) else Mount("file", path, mode=0)
+            if os.path.isdir(source):
+                yield _way(plan, path, binds)
+            elif path in plan.with_token and os.access(source, os.X_OK):
+                words = shlex.quote(_WITH_TOKEN.format(path=path, quoted=shlex.quote(path)))
+                script = f"#!/bin/sh\nprintf '%s\\n' {words} >&2\nexit 126\n"
+                yield Mount("file", path, content=os.fsencode(script), mode=0o555)
+            else:
+                yield Mount("file", path, mode=0)
 
 
 def _ordered(plan: Plan) -> list[Bind]:

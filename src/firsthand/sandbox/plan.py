@@ -22,6 +22,10 @@ class Plan(msgspec.Struct):
     hidden: list[str] = []  # host paths that no bind may show
     # Host paths that a work tree or a toolchain would show, and that the run has no need of.
     withheld: list[str] = []
+    # Of those, the ones that git would list as untracked, and inside does not.
+    unlisted: list[str] = []
+    unneeded: set[str] = set()  # near programs, which don't name them
+    with_token: set[str] = set()  # scripts
     # Files that only have to exist, by their path, with what they say. None covers a real file.
     stand_ins: dict[str, bytes] = {}
     spare: str = ""  # a private folder of the host's, which backs the folders that start empty

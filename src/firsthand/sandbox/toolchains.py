@@ -8,7 +8,7 @@ import glob
 import os
 from collections.abc import Mapping
 
-from firsthand.sandbox import nearby_secrets
+from firsthand.sandbox import nearby_secrets, program_folders
 from firsthand.sandbox.paths import links_along, within, within_any
 
 _LIBRARIES = ("lib", "lib64", "libexec")
@@ -42,6 +42,8 @@ _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 # People link into this one from all over; the rest of the system leads only to itself.
 _LOCAL_PROGRAMS = "/usr/local/bin"
 _DEEPEST = 8  # levels of a folder that is no installation's, which are searched for secret files
+_MOST_COVERED = 100  # with more private files in a folder, its programs are shown one by one
+_MOST_BELOW = 400  # a subfolder that a script names and that has more is a program's own tree
 
 
 class Toolchains:
@@ -52,6 +54,9 @@ class Toolchains:
         self.links: list[str] = []  # that lead to them, and show nothing more
         self.withheld: list[str] = []  # secret files among them
         self.cleaned: dict[str, bytes] = {}  # settings among them, less their secrets
+        self.unneeded: list[str] = []  # private files near them
+        self.with_token: list[str] = []  # scripts among them
+        self._loose: dict[str, None] = {}  # folders of programs that are no installation's
         self._home = home
         self._system = system
         self._writable = writable
@@ -87,9 +92,39 @@ class Toolchains:
             folder = os.path.dirname(real)
             if "/node_modules/" in real or self._parts_of(os.path.dirname(folder)):
                 self._add_folder(folder)
-            elif os.path.basename(folder) in _PROGRAM_FOLDERS:
-                self._add_libraries(os.path.dirname(folder))
+            else:
+                if os.path.basename(folder) in _PROGRAM_FOLDERS:
+                    self._add_libraries(os.path.dirname(folder))
+                if program_folders.holds_token(program_folders.script(real) or ""):
+                    self.with_token.append(real)
         self._add(path, 0)
+
+    def sort_out(self) -> None:
+        """Once all is followed, since one folder may hold what another leads to."""
+        wanted: set[str] = set()
+        for path in self.paths if self._loose else ():
+            for step in (*links_along(path), os.path.realpath(path)):
+                while step != "/" and step not in wanted:
+                    wanted.add(step)
+                    step = os.path.dirname(step)
+        apart = {os.path.realpath(path) for path in self.paths} if self._loose else set()
+        for folder in filter(self.paths.__contains__, self._loose):
+            real = os.path.realpath(folder)
+            is_personal = self._personal(os.path.dirname(folder)) and folder.endswith("/bin")
+            found = program_folders.ProgramFolder(real, is_personal, wanted, apart)
+            self.with_token += found.with_token
+            unneeded = found.unneeded
+            if len(unneeded) > _MOST_COVERED:
+                self.paths.remove(folder)
+                self.links += [*links_along(folder), *filter(os.path.islink, found.needed)]
+                self.paths += [path for path in found.needed if not os.path.islink(path)]
+                unneeded = [path for path in unneeded if os.path.dirname(path) != real]
+            by_part: dict[str, list[str]] = {}
+            for path in unneeded:
+                by_part.setdefault(path[len(real) :].split("/")[1], []).append(path)
+            for paths in sorted(by_part.values(), key=len):
+                if len(paths) == 1 or len(self.unneeded) + len(paths) <= _MOST_BELOW:
+                    self.unneeded += paths
 
     def _tainted(self, path: str) -> bool:
         """Whether an earlier run could have chosen where this path leads."""
@@ -112,8 +147,11 @@ class Toolchains:
         elif name in _PROGRAM_FOLDERS and self._parts_of(prefix):
             self._add_installation(prefix)
             self._add_interpreter(prefix)
-        elif name in _PROGRAM_FOLDERS:
-            self._add_libraries(prefix)
+        else:
+            if name in _PROGRAM_FOLDERS:
+                self._add_libraries(prefix)
+            if not self._parts_of(prefix):
+                self._loose[folder] = None
         self._add(folder, _DEEPEST)
 
     def _parts_of(self, prefix: str) -> list[str]:

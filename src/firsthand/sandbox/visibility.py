@@ -99,6 +99,7 @@ def _system(plan: Plan) -> list[str]:
 
 def _add_found(plan: Plan, toolchains: Toolchains) -> None:
     system = _system(plan)
+    toolchains.sort_out()
     for path in sorted(toolchains.paths, key=len):
         real = os.path.realpath(path)
         if not within_any(real, [*plan.hidden, *_KERNEL]) and not (
@@ -110,10 +111,15 @@ def _add_found(plan: Plan, toolchains: Toolchains) -> None:
     for path, content in toolchains.cleaned.items():
         if layout.shows(plan, path) and not within_any(path, whole):
             plan.files[path] = content
+    plan.unneeded |= set(toolchains.unneeded) - set(toolchains.withheld)
+    plan.with_token.update(toolchains.with_token)
+    folders = [path for path in toolchains.unneeded if os.path.isdir(path)]
     plan.withheld += [
         path
-        for path in toolchains.withheld
-        if path not in plan.files and not within_any(path, whole)
+        for path in dict.fromkeys(toolchains.withheld + toolchains.unneeded + toolchains.with_token)
+        if path not in plan.files
+        and not within_any(path, whole)
+        and not within_any(os.path.dirname(path), folders)
     ]
 
 
@@ -151,7 +157,11 @@ def show(plan: Plan, path: str, writable: bool, reason: str) -> None:
     """Shows what `path` leads to at its real place, with the links that lead there."""
     plan.links.update({link: os.readlink(link) for link in links_along(path)})
     real = os.path.realpath(path)
-    if reason in ("mount", "git") or not within_any(real, (bind.path for bind in plan.binds)):
+    if real in plan.unneeded and real in plan.withheld:
+        plan.withheld.remove(real)
+    is_covered = within_any(os.path.dirname(real), plan.unneeded) and not layout.shows(plan, real)
+    is_bound = within_any(real, (bind.path for bind in plan.binds)) and not is_covered
+    if reason in ("mount", "git") or not is_bound:
         plan.binds.append(Bind(real, real, writable, reason))
 
 

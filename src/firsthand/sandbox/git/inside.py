@@ -5,17 +5,16 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from firsthand.errors import FirsthandError
 from firsthand.sandbox import layout, nearby_secrets, visibility
-from firsthand.sandbox.git import repository, settings
-from firsthand.sandbox.git.program import Git
+from firsthand.sandbox.git import named_outside, repository, settings
+from firsthand.sandbox.git.program import Git, InForce
 from firsthand.sandbox.git.settings import Setting, Settings
 from firsthand.sandbox.paths import within, within_any
 from firsthand.sandbox.plan import Bind, Plan
 
 _LARGEST_FILE = 1 << 20
 _SIGNING = ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign")
-_ASKED = (*_SIGNING, "gpg.format", "user.signingkey", "core.hookspath", "core.excludesfile")
+_MOST_NAMED = 5
 # git reads this number just before the index, and prints a bad one as it gives up.
 _NO_INDEX = Setting("index.threads", "this worktree is outside firsthand's sandbox")
 
@@ -27,7 +26,7 @@ class GitInside:
         self._plan, self._environ = plan, environ
         self._found = repository.find(plan.workspace.path, plan.home.path)
         self._folders: list[str] = []
-        self._in_force: dict[str, tuple[str, str]] = {}  # the scope and value of each of _ASKED
+        self._in_force: dict[str, tuple[str, str]] = {}  # the scope and value of each key
         self._overrides: dict[str, str] = {}
 
     def show_repository(self, writable: bool) -> None:
@@ -44,18 +43,19 @@ class GitInside:
         """Once all else of the host's is in the plan."""
         plan = self._plan
         git = Git(self._environ, plan.changeable)
+        self._folders = repository.git_folders(plan.changeable)
         if not git.program:
             self._withhold_tree()
         else:
             own = Settings(git, self._environ, plan, ssh_agent)
-            self._ask_what_is_in_force(git)
+            in_force = self._ask_what_is_in_force(git)
             self._show_named(own)
             self._sort_out_tree(git, own)
             self._settle_signing(own, ssh_agent)
             self._settle_storage(own)
             self._close_main_tree(own)
             self._write(own)
-        self._folders = repository.git_folders(plan.changeable)
+            self.notes += named_outside.check(plan, git, in_force, self._folders)
         plan.stand_ins |= dict.fromkeys(self._unseen_worktrees(), repository.STAND_IN)
 
     def cover_new_worktrees(self) -> None:
@@ -67,20 +67,12 @@ class GitInside:
         markers = repository.worktree_markers(self._folders)
         return [marker for marker in markers if not layout.shows(self._plan, marker)]
 
-    def _ask_what_is_in_force(self, git: Git) -> None:
+    def _ask_what_is_in_force(self, git: Git) -> list[InForce]:
         """With the repository's own settings, so an answer's scope says whether to trust it."""
-        pattern = f"^({'|'.join(map(re.escape, _ASKED))})$"
-        for folder in filter(os.path.isdir, (self._plan.workspace.path, "/")):
-            try:
-                records = git.ask(
-                    "config", "--show-scope", "-z", "--get-regexp", pattern, cwd=folder
-                )
-            except FirsthandError:  # a broken repository may be what the run is to mend
-                continue
-            for scope, entry in zip(records[::2], records[1::2], strict=False):
-                key, given, value = entry.partition("\n")
-                self._in_force[key] = scope, value if given else "true"
-            return
+        answers = map(git.in_force, filter(os.path.isdir, (self._plan.workspace.path, "/")))
+        found = next((each for each in answers if each is not None), [])
+        self._in_force = {each.key: (each.scope, each.value) for each in found}
+        return found
 
     def _value(self, key: str) -> str:
         return self._in_force.get(key, ("", ""))[1]
@@ -132,6 +124,15 @@ class GitInside:
         plan.binds += [Bind(path, path, False, "git") for path in rest.read_only]
         plan.withheld += [path for path in rest.withheld if not within_any(path, shown)]
         if rest.unignored:
+            plan.unlisted += rest.unignored
+            flags = [f"--mount {shlex.quote(path)}" for path in rest.unignored[:_MOST_NAMED]]
+            more = len(rest.unignored) - len(flags)
+            self.notes.append(
+                "untracked secrets and repositories outside the workspace are withheld, so git "
+                f"will not list or commit them; to allow it: {' '.join(flags)}"
+                + f" (and {more:,} more)"
+                * bool(more)
+            )
             is_readable = scope == "global" and excludes in (*own.named, f"{own.folder}/ignore")
             lines = [_content(own, excludes) if is_readable else b""]
             for path in rest.unignored:

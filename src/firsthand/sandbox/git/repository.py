@@ -25,16 +25,29 @@ class Repository(msgspec.Struct, frozen=True):
 
 
 def find(workspace: str, home: str) -> Repository | None:
-    """One whose work tree is HOME or /tmp does not count: that would show all that is there."""
+    found = at(top) if (top := top_of(workspace, home)) else None
+    return found if found and os.stat(found.own).st_uid == os.stat(workspace).st_uid else None
+
+
+def top_of(workspace: str, home: str) -> str:
+    """A work tree that is HOME or /tmp does not count: that would show all that is there."""
     if not os.path.isdir(workspace):  # a fork's may be gone from the host
-        return None
+        return ""
     top = workspace
     while not os.path.lexists(f"{top}/.git"):
         top = os.path.dirname(top)
         if within(home, top) or top in ("/tmp", "/var/tmp"):
-            return None
-    found = at(top)
-    return found if found and os.stat(found.own).st_uid == os.stat(workspace).st_uid else None
+            return ""
+    return top
+
+
+def claimed(top: str) -> str:
+    """The folder of objects and refs that `.git` leads to, whether or not that is believed."""
+    folder = f"{top}/.git"
+    if not os.path.isdir(folder):
+        folder = os.path.join(top, read(folder).removeprefix("gitdir:").strip())
+    folder = os.path.join(folder, read(f"{folder}/commondir").strip())
+    return os.path.realpath(folder) if read(f"{folder}/HEAD") else ""
 
 
 def at(top: str) -> Repository | None:

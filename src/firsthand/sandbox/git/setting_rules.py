@@ -29,7 +29,10 @@ _PASSWORD_ARGUMENT = regex.lazy(
     r"""\bcurl\b.*(?:\s-\w*u|--user)[ =]?["']?[^\s:$]+:[^\s$]|sshpass\s+-p"""
     r"|\b(?:mysql|mariadb)\w*\s.*-p[^\s$]"
 )
-_ASSIGNMENT = regex.lazy(r"""(--[\w-]+(?= )|[\w.-]+(?==|: )):?[= ]["']?([^\s"'$&;-])""")
+_ASSIGNMENT = regex.lazy(r"""(--[\w-]+(?= )|[\w.-]+(?==|: )):?[= ]["']?(?=([^\s"'$&;-][^\s"']*))""")
+_PATTERN = regex.lazy(r"\.[*+]|\[[\^:]|\[\w-\w|\\[(\dSw]|\(\.|[/|#]g?$")  # of sed or grep
+_OBJECT_ID = regex.lazy(r"(?<![\w=:/])(?:[0-9a-f]{40}|[0-9a-f]{64})\b")
+_GIT_COMMAND = regex.lazy(r"\bgit [^;&|\n]*")
 _PATH_IN_COMMAND = regex.lazy(
     r"""(["'])((?:~|\$HOME|\$\{HOME\})?/[^"'$]+)\1"""
     r"""|(?<![\w.:/$}-])((?:~|"?\$HOME"?|"?\$\{HOME\}"?)?/(?:\\ |[^\s"';|&()<>`])+)"""
@@ -81,10 +84,18 @@ def holds_secret(key: str, value: str) -> bool:
     text = f"{key} {value}"
     for path in paths_in(value):
         text = text.replace(path.lstrip("~"), "")
+    if key.startswith("alias.") and not value.startswith("!"):
+        text = _OBJECT_ID.sub("", text)
+    text = _GIT_COMMAND.sub(lambda command: _OBJECT_ID.sub("", command[0]), text)
     return bool(
         any(shapes.find(f"{key} = {value}", public=False))
         or _LOGIN_IN_URL.search(text)
         or _PASSWORD_ARGUMENT.search(text)
-        or any(names.is_secret_name(each) for each, _ in _ASSIGNMENT.findall(value))
+        or any(_gives_secret(*each) for each in _ASSIGNMENT.findall(value))
         or any(map(names.looks_random, re.findall(r"[\w+]{16,}", text, re.A)))
     )
+
+
+def _gives_secret(name: str, value: str) -> bool:
+    is_literal = not _PATTERN.match(value) and names.could_be_secret(value.removesuffix("/"))
+    return is_literal and names.is_secret_name(name)

@@ -14,7 +14,7 @@ import msgspec
 
 from firsthand import host_git, redaction
 from firsthand.errors import FirsthandError
-from firsthand.redaction import shapes
+from firsthand.redaction import files, plain, shapes
 from firsthand.sandbox import nearby_secrets
 from firsthand.sandbox.git import repository
 from firsthand.sandbox.git.program import Git
@@ -77,7 +77,7 @@ def sort_out(
             continue
         if not is_folder and (is_needed or not is_ignored or path.endswith(_SETTINGS)):
             is_read = "node_modules" not in names and (read := read + 1) <= _MOST_READ
-            if not redaction.is_secret_file(path) and not (is_read and _holds_secret(path)):
+            if not (_holds_secret(path) if is_read else redaction.is_secret_file(path)):
                 continue
         siblings.withheld.append(path)
         if not is_ignored:
@@ -97,7 +97,14 @@ def _is_built(folder: str) -> bool:
 
 def _holds_secret(path: str) -> bool:
     content = repository.read(path, _LARGEST_READ)
-    return any(shapes.find(content, certain=not path.endswith(_DATA_ENDINGS), public=False))
+    if redaction.is_secret_file(path):
+        data = os.fsencode(content)
+        is_text = len(data) < _LARGEST_READ and b"\0" not in data
+        return not is_text or bool(files.secrets(path, data))
+    found = shapes.find(content, certain=not path.endswith(_DATA_ENDINGS), public=False)
+    if "compose." in os.path.basename(path):  # its passwords are made up for its own containers
+        return any(plain.has_random_part(content[start:end]) for start, end, _ in found)
+    return any(found)
 
 
 def _not_in_git(
