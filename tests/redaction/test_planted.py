@@ -62,3 +62,42 @@ def test_sending_an_ordinary_setting_is_no_finding(user):
     assert "secret-sent" not in [finding["kind"] for finding in user.json("findings", "last")]
     user.sh(". ./.env; " + post.format("$API_TOKEN"))
     assert "secret-sent" in [finding["kind"] for finding in user.json("findings", "last")]
+
+
+def exported(user):
+    for format in FORMATS:
+        path = user.home / format
+        user.firsthand("export", "last", "--format", format, "-o", path)
+        yield everything_in(path) if format == "bundle" else path.read_text()
+
+
+def test_what_is_recognised_in_one_place_is_masked_in_every_other(user):
+    typed, printed = "Plover4Thistle61", "Sorrel9Quince27"
+    script = "p=Plover4; q=Sorrel9; echo ${p}Thistle61 ${q}Quince27; echo DB_PW=${q}Quince27; "
+    said = user.sh(script + "curl -s -u admin:${p}Thistle61 file:///dev/null").stdout
+    assert leaked(said, [typed, printed]) == [typed, printed]
+    assert leaked(shown_by_commands(user) + "".join(exported(user)), [typed, printed]) == []
+
+
+def test_what_a_secret_files_name_leads_to_is_a_secret_file(user):
+    secrets = [f"Plover{n}Thistle61" for n in range(4)]
+    user.write(
+        {
+            "envs/development": f"MAGIC={secrets[0]}\n",
+            "vault/db": f"{secrets[1]}\n",
+            "other": f"{secrets[2]}\n",
+            "late": f"MAGIC={secrets[3]}\n",
+        }
+    )
+    outside = user.home / "outside"
+    outside.write_text("MAGIC=Sorrel9Quince27\n")
+    links = {".env": "now/development", "now": "envs", "secrets": "vault", "vault/api": "../other"}
+    for link, target in (links | {".env.old": ".env.old", ".env.host": outside}).items():
+        (user.workspace / link).symlink_to(target)
+    script = "ln -s late .env.ci; cat .env secrets/db secrets/api .env.ci; od -An -c .env"
+    assert leaked(user.sh(script).stdout, secrets) == secrets
+    shown = "".join(exported(user))
+    assert leaked(shown + shown_by_commands(user), secrets) == []
+    assert "M   A   G   I   C" not in shown
+    known = user.firsthand("events", "last", "--json", "--kind", "secret").stdout
+    assert "envs/development" in known and "outside" not in known

@@ -139,6 +139,7 @@ def test_ordinary_source_code_is_left_alone():
         *("eyJ", "eyJaaaaaaaaa-", "eyJaaaaaaaaa.", "://a:", "token=", "key", "sk-", "Bearer "),
         *("-----BEGIN PRIVATE KEY-----", "-----BEGIN PRIVATE KEY----- 1 1", 'a="', "a:", " "),
         *("://a:@", '"""a', "'a ", "<a>", '{"a":', "a: |\n ", "a=\\\n", "password ", "dop_v1_0"),
+        *("mysql -p", "curl -u ", "--user ", "pw(", "Cookie: a=", "pw\n", "\\u5bc6\\u7801"),
         VALUE[:-1],
     ],
 )
@@ -189,6 +190,10 @@ def test_a_short_password_is_masked_only_as_a_whole_word():
         f"https://git.test/a/hooks/commit/{made_up(40, '0123456789abcdef')}",
         "postgres://user:password@localhost/app postgres://{user}:{password}@{host}/app",
         "tests/test_keys.py::test_token_2fa PASSED, 12 passed in 0.31s",
+        "def sign(private_key: Ed25519PrivateKey, password=None, encoding='iso8859_15'):",
+        "docker run --user 100000:100000 -p8080:80 db; mysql -p shop2024 --port=3306",
+        '"auth": {"region": "eu1West2b"}, "password": null, "build": "Rel4Candidate7"',
+        "Enter your password\nBuild7Number12 is ready",
     ],
 )
 def test_what_only_mentions_a_secret_is_left_alone(text):

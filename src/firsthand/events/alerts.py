@@ -7,7 +7,8 @@ from firsthand.events.base import Event
 
 class Secret(Event, tag="secret", kw_only=True):
     """A secret that a file holds. One from a secret file or from settings is recorded ahead of the
-    act that reads the file; one from source code may follow it."""
+    act that reads the file; one from source code may follow it. One with no path was seen in a
+    command line or an output."""
 
     PRIVATE: ClassVar[tuple[str, ...]] = ("value",)
 
@@ -15,6 +16,7 @@ class Secret(Event, tag="secret", kw_only=True):
     name: str
     value: str = ""
     cautious: bool = False  # it is masked, but no finding rests on it
+    link: str = ""  # the path of a file for secrets, which leads to this one
 
 
 class Acceptance(Event, tag="acceptance", kw_only=True):

@@ -191,16 +191,41 @@ class Files(Part):
             for path in filter(predicate, index.files(folder.node, folder.path))
         ]
 
+    def links(self) -> list[str]:
+        """The symbolic links in the latest snapshot."""
+        return [
+            path
+            for folder in (self._tracker.folders if self._tracker else [])
+            for path in index.files(folder.node, folder.path, stat.S_ISLNK)
+        ]
+
     def read(self, path: str, limit: int) -> bytes | None:
         """The start of a regular file, by the path at which the command sees it. No link leads
         there."""
+        with ExitStack() as opened, suppress(OSError, ValueError):
+            parent, name = self._parent(path, opened)
+            if parent is not None and stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
+                file = folders.open_file(name, parent)
+                opened.callback(os.close, file)
+                return os.read(file, limit) if stat.S_ISREG(os.fstat(file).st_mode) else None
+        return None
+
+    def target(self, path: str) -> str | None:
+        """What a link says, likewise. None for anything else."""
+        with ExitStack() as opened, suppress(OSError, ValueError):
+            parent, name = self._parent(path, opened)
+            return None if parent is None else text.from_os(os.readlink(name, dir_fd=parent))
+        return None
+
+    def _parent(self, path: str, opened: ExitStack) -> tuple[int | None, str]:
+        """The open folder that holds a path, if the command can see it, and the name in it."""
         plan = self.recording.plan
         binds = [plan.workspace, *reversed(plan.binds), plan.home, plan.tmp]
         if not self.recording.isolated:
             binds = [Bind("/", "/", True, "system")]
         holders = [bind for bind in binds if within(text.to_os(path), bind.path)]
         if not holders:
-            return None
+            return None, ""
         bind = max(holders, key=lambda bind: len(bind.path))
         names = [name for name in text.to_os(path)[len(bind.path) :].split("/") if name]
         host = os.path.join(bind.source, *names)
@@ -208,19 +233,14 @@ class Files(Part):
             within(host, hidden) and not within(bind.source, hidden)
             for hidden in (*plan.hidden, *plan.withheld)
         ):
-            return None
-        with ExitStack() as opened, suppress(OSError, ValueError):
-            top, first = os.path.split(bind.source)
-            *parents, name = filter(None, [top, first, *names])
-            parent = None
-            for step in parents:
-                parent = os.open(step, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent)
-                opened.callback(os.close, parent)
-            if parent is not None and stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
-                file = folders.open_file(name, parent)
-                opened.callback(os.close, file)
-                return os.read(file, limit) if stat.S_ISREG(os.fstat(file).st_mode) else None
-        return None
+            return None, ""
+        top, first = os.path.split(bind.source)
+        *parents, name = filter(None, [top, first, *names])
+        parent = None
+        for step in parents:
+            parent = os.open(step, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent)
+            opened.callback(os.close, parent)
+        return parent, name
 
     def _check(self, workspace: str, home: str) -> None:
         options = self.recording.options

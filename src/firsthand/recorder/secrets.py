@@ -3,6 +3,8 @@
 Secret files are read before the command starts. They and files of settings are read again when they
 are opened, ahead of that event. Any other file of the workspace that the run reads is searched on a
 thread of its own, and so is the first snapshot's copy of one that it then overwrites or removes.
+That thread also searches command lines and output, so that what is recognised in one place is
+masked in every other.
 """
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ from __future__ import annotations
 import heapq
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from queue import SimpleQueue
 
@@ -19,7 +21,8 @@ from firsthand.events import Event, kernel
 from firsthand.events.alerts import Secret
 from firsthand.recorder.files import Files
 from firsthand.recorder.recording import Part, Recording
-from firsthand.redaction import files, is_secret_file, paths
+from firsthand.recorder.secret_links import MOST_LINKS, SecretLinks
+from firsthand.redaction import Known, files, paths
 from firsthand.redaction.redactor import MOST_VALUES
 
 # Read at the start; others are read when they are opened.
@@ -27,6 +30,7 @@ MOST_SECRET_FILES = 1000
 MOST_SETTINGS_FILES = 100
 MOST_FILES = 50_000  # ordinary ones
 _MOST_CAUTIOUS = MOST_VALUES // 2
+_MOST_SAID = 1000  # values from command lines and output
 _SYSTEM = ("/usr/", "/lib", "/etc/", "/proc/", "/sys/", "/dev/", "/nix/", "/opt/")
 
 
@@ -35,23 +39,26 @@ class Secrets(Part):
         super().__init__(recording)
         self._workspace = ""
         self._recorded: set[tuple[str, str]] = set()  # each path and value
-        self._cautious = 0
+        self._cautious = self._said = 0
         self._contents: dict[str, int] = {}  # of each file when it was last read, hashed
         self._opened: set[str] = set()
         self._replaced: set[str] = set()
         self._written: dict[str, None] = {}  # secret files, to be read again at each snapshot
         self._lock = threading.Lock()
-        # Each path, and whether to read it as it was before the run.
-        self._queue: SimpleQueue[tuple[str, bool] | None] = SimpleQueue()
+        self._links = SecretLinks(self._target)
+        self._made: dict[str, str] = {}  # the run's own links, which may be gone again by now
+        # Each path, and whether to read it as it was before the run. Or text to search.
+        self._queue: SimpleQueue[tuple[str, bool] | str | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="secrets", daemon=True)
         self._fault: Exception | None = None
 
     def start(self) -> None:
         self._workspace = text.from_os(self.recording.plan.workspace.path).rstrip("/") + "/"
+        self._links.add(self.recording.part(Files).links())
         found = self.recording.part(Files).matching(self._is_read_early)
-        for path in list(filter(is_secret_file, found))[:MOST_SECRET_FILES]:
+        for path in list(filter(self._is_for_secrets, found))[:MOST_SECRET_FILES]:
             self._learn(path)
-        settings = (path for path in found if not is_secret_file(path))
+        settings = (path for path in found if not self._is_for_secrets(path))
         for path in heapq.nsmallest(MOST_SETTINGS_FILES, settings, lambda path: path.count("/")):
             self._queue.put((path, False))
 
@@ -59,17 +66,27 @@ class Secrets(Part):
         self._thread.start()
 
     def observe(self, events: list[Event]) -> None:
+        said = []
         for event in events:
             if type(event) is kernel.Open and not event.errno:
-                if event.flags & os.O_ACCMODE != os.O_WRONLY or is_secret_file(event.path):
+                if event.flags & os.O_ACCMODE != os.O_WRONLY or self._is_for_secrets(event.path):
                     self._see_open(event.path)
                 if event.access == "write":
                     self._see_write(event.path)
             elif type(event) is kernel.Rename and not event.errno:
                 self._see_removal(event.path)
                 self._see_write(event.to)
+                self._see_link(event.to, self._made.get(event.path))
             elif type(event) is kernel.Unlink and not event.errno:
                 self._see_removal(event.path)
+            elif type(event) is kernel.Link and event.symbolic and not event.errno:
+                self._see_link(event.path, event.target)
+            elif type(event) is kernel.Exec:
+                said.append(" ".join(event.argv))
+            elif type(event) is kernel.Output:
+                said.append(event.data[: event.data.rfind("\n") + 1])  # not half a secret
+        if any(said):
+            self._queue.put("\n".join(said))
 
     def step(self, number: int) -> None:
         for path in list(self._written)[-MOST_SECRET_FILES:]:
@@ -87,8 +104,20 @@ class Secrets(Part):
             self._queue.put(None)
             self._thread.join()
 
+    def _is_for_secrets(self, path: str) -> bool:
+        return bool(self._links.secret_name(path))
+
+    def _target(self, path: str) -> str | None:
+        return self._made.get(path) or self.recording.part(Files).target(path)
+
+    def _see_link(self, path: str, target: str | None) -> None:
+        if paths.may_lead_to_secrets(path):
+            if target and (path in self._made or len(self._made) < MOST_LINKS):
+                self._made[path] = target
+            self._links.add([path])
+
     def _see_open(self, path: str) -> None:
-        if is_secret_file(path):
+        if self._is_for_secrets(path):
             self._learn(path)
         elif path not in self._opened and len(self._opened) < MOST_FILES:
             if self._is_settings(path):
@@ -100,7 +129,7 @@ class Secrets(Part):
 
     def _see_write(self, path: str) -> None:
         self._see_removal(path)
-        if is_secret_file(path):
+        if self._is_for_secrets(path):
             self._written[path] = None
 
     def _see_removal(self, path: str) -> None:
@@ -112,7 +141,7 @@ class Secrets(Part):
                 self._queue.put((path, True))
 
     def _is_read_early(self, path: str) -> bool:
-        return is_secret_file(path) or self._is_settings(path)
+        return self._is_for_secrets(path) or self._is_settings(path)
 
     def _is_settings(self, path: str) -> bool:
         if not paths.is_settings(path):
@@ -135,7 +164,11 @@ class Secrets(Part):
     def _queued(self) -> Iterator[tuple[str, bytes | None]]:
         recording, history = self.recording, None
         with ExitStack() as opened:
-            for path, as_before in iter(self._queue.get, None):
+            for job in iter(self._queue.get, None):
+                if isinstance(job, str):
+                    self._add(files.in_text(job), "")
+                    continue
+                path, as_before = job
                 if not as_before:
                     yield path, recording.part(Files).read(path, files.LARGEST)
                     continue
@@ -151,13 +184,22 @@ class Secrets(Part):
         self._record(path, self.recording.part(Files).read(path, files.LARGEST))
 
     def _record(self, path: str, content: bytes | None) -> None:
-        if not content or self._contents.get(path) == hash(content):
+        read_as = self._links.secret_name(path) or path
+        if not content or self._contents.get(path) == hash((read_as, content)):
             return
-        found, fresh = files.secrets(path, content), []
+        found = files.secrets(read_as, content)
+        if link := "" if read_as == path else read_as:
+            found.insert(0, Known(link.rpartition("/")[2], ""))  # even if it shows no value
+        self._add(found, path, link)
+        self._contents[path] = hash((read_as, content))
+
+    def _add(self, found: Iterable[Known], path: str, link: str = "") -> None:
+        found, fresh = list(found), []
         with self._lock:
-            self._contents[path] = hash(content)
             for name, value, _, cautious in found:
                 room = _MOST_CAUTIOUS - self._cautious if cautious else MOST_VALUES
+                if not path:  # a flood of output leaves room for the secrets in files
+                    room = min(room, _MOST_SAID - self._said)
                 if (
                     room
                     and len(self._recorded) < MOST_VALUES
@@ -165,5 +207,9 @@ class Secrets(Part):
                 ):
                     self._recorded.add((path, value))
                     self._cautious += cautious
-                    fresh.append(Secret(path=path, name=name, value=value, cautious=cautious))
-            self.recording.ledger.extend(fresh)
+                    self._said += not path
+                    fresh.append(
+                        Secret(path=path, name=name, value=value, cautious=cautious, link=link)
+                    )
+            if fresh:
+                self.recording.ledger.extend(fresh)

@@ -6,19 +6,30 @@ value is one if its name or its shape says so.
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from firsthand import regex, text
-from firsthand.redaction import formats, given, names, paths, plain, public_rules, shapes, urls
+from firsthand.redaction import (
+    commands,
+    formats,
+    given,
+    names,
+    paths,
+    plain,
+    public_rules,
+    shapes,
+    urls,
+)
 from firsthand.redaction.formats import Setting
 from firsthand.redaction.paths import is_secret_file
 
-__all__ = ["LARGEST", "Known", "is_secret_file", "secrets", "values"]
+__all__ = ["LARGEST", "Known", "in_text", "is_secret_file", "secrets", "values"]
 
 LARGEST = 1 << 20  # bytes of a file that are searched for values
 _MOST_CAUTIOUS = 1000  # values of one file, so that a large one leaves room for others
+_FOLLOWING = 256  # characters of the lines after a telling one, where its value may stand
 _LARGEST_SETTINGS = 64 << 10  # a larger file is data, and is searched as code is
 # Ordinary words are masked wherever they stand only from this length on: under a secret's name,
 # and under any other.
@@ -36,12 +47,16 @@ _VERSION = regex.lazy(r"[A-Za-z@^~<=>-]*\d+(?:\.[\dx*]+)+\.?|-X\w+")  # or an op
 _SYMBOL = regex.lazy(r"[!#%^&*]|\$(?![{A-Z])")
 _SURELY_NAMED = regex.lazy(r"(?:SECRET|TOKEN|API_?KEY|SECRET_KEY)$|^--.*(?:token|api-key)$")
 _SIGN_OF_LIST = regex.lazy(r"[,;\n] ?(?=[\w-]+[:=])")
+_NAME_WORDS = "|".join(filter(str.isascii, (*given.WORDS, "jwt", *names.FOREIGN)))
 # The lines of code that are worth a closer look. RE2 finds them a hundred times as fast.
 _TELLING = (
     rf"""(?i:{"|".join(given.WORDS)})[\w-]*(?:["']?\]?\s*(?::\s?\w+\s?=|:=|=>|[=:,>]|value=)\s*"""
     r"""(?:[bru]?["'][^\n"']{6}|[^\s("']*[0-9])| [^\s("']*[0-9])|[A-Z]=[^\s"'(]{6}"""
     rf"|://[^\s/]*@|://\S*[0-9]\w{{7}}|(?i:bearer|basic) \S*[0-9]|\b(?:{shapes.OPENINGS})\S{{16}}"
+    rf"|(?i:{_NAME_WORDS})[\w-]*\W+(?:[\w-]+\W+){{0,3}}?[^\s\"']*(?:[A-Za-z]\d|\d[A-Za-z])"
+    rf"|PASSWORD +'|ookie.*=|(?:{commands.PROGRAMS}).*[-:]"
 )
+_FOREIGN = regex.lazy("|".join(word for word in names.FOREIGN if not word.isascii()))
 
 
 class Known(NamedTuple):
@@ -64,6 +79,13 @@ def secrets(path: str, data: bytes) -> list[Known]:
     whole = [known for known in found.values() if not _is_piece(known, found)]
     cautious = [known for known in whole if known.cautious]
     return [known for known in whole if not known.cautious] + cautious[:_MOST_CAUTIOUS]
+
+
+def in_text(content: str) -> Iterator[Known]:
+    """The secrets in a command line or an output that only their surroundings give away."""
+    for name, value in _by_shape(_telling_lines(content)):
+        if name not in shapes.CERTAIN and names.is_distinct(value):
+            yield Known(name[-128:], value, "", True)
 
 
 def values(path: str, content: str) -> dict[str, str]:
@@ -178,18 +200,34 @@ def _in_ordinary_file(path: str, content: str) -> Iterator[_Value]:
     if is_settings and len(content) <= _LARGEST_SETTINGS:
         lowered = content.lower()
         is_telling = "://" in content or any(word in lowered for word in (*given.WORDS, "_pat"))
+        is_telling = is_telling or any(word in lowered for word in (*names.FOREIGN, "\\u"))
         private = "mcp" in path.rpartition("/")[2] or "mcpservers" in lowered.replace("_", "")
         for setting in formats.settings("", content) if is_telling else ():
             yield from _if_named(setting, private)
         passages = [content]
     else:
         passages = list(_telling_lines(content))
+    for name, value in _by_shape(passages):
+        yield name, value, is_settings and name in shapes.CERTAIN
+    yield from ((name, line, False) for name, line, _ in _key_lines(content))
+    # A file such as db_password that holds one word.
+    file, word = path.rpartition("/")[2], content[: names.LONGEST].strip()
+    if re.fullmatch(r"\S+", word) and names.is_secret_name(file.removesuffix(".txt")):
+        is_code = re.search(r"\.(?!txt$)\w{1,4}$", file)
+        if (
+            not is_code
+            and _is_bare(word, path, [])
+            and (len(word) >= _LONG_PASSWORD or _is_odd(word))
+        ):
+            yield file, word, False
+
+
+def _by_shape(passages: Iterable[str]) -> Iterator[tuple[str, str]]:
     for passage in passages:
         for start, end, name in shapes.find(passage, public=False):
             value = passage[start:end]
             if name != "private-key" and (len(value) >= _LONG_PASSWORD or _is_odd(value)):
-                yield name, value, is_settings and name in shapes.CERTAIN
-    yield from ((name, line, False) for name, line, _ in _key_lines(content))
+                yield name, value
 
 
 def _if_named(setting: Setting, private: bool) -> Iterator[_Value]:
@@ -219,7 +257,9 @@ def _telling_lines(content: str) -> Iterator[str]:
     while found := public_rules.compiled(_TELLING).search(data, end):
         start = max(end, data.rfind(b"\n", end, found.start()) + 1)
         end = data.find(b"\n", found.end()) + 1 or len(data)
-        yield content[start:end]
+        yield content[start : max(end, data.rfind(b"\n", end, end + _FOLLOWING) + 1)]
+    if not content.isascii() and _FOREIGN.search(content.lower()):
+        yield from (line for line in content.split("\n") if _FOREIGN.search(line.lower()))
 
 
 def _inside(value: str) -> Iterator[str]:

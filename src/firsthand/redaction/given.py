@@ -4,16 +4,31 @@ Most text with such names is code or prose that only mentions a secret, so here 
 that it is one. In a file that is for secrets it is the other way round: see files.py.
 """
 
+import json
 import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.redaction import names, urls
+from firsthand.redaction import names, nearby, urls
 from firsthand.redaction.plain import could_be_secret, has_random_part, is_words, looks_random
 
 SHORTEST = 6
 WORDS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "salt", "pepper", "psk", "hook")
-KEYWORDS = "|".join(each for word in WORDS for each in (word, word.title(), word.upper()))
+_SPELLED = [
+    each for word in (*WORDS, "jwt", *names.FOREIGN) for each in (word, word.title(), word.upper())
+]
+
+
+def _any_of(words: set[str]) -> str:
+    """A pattern that branches letter by letter, which is several times as quick as a list."""
+    if len(words) == 1 or "" in words:
+        return re.escape(min(words))
+    firsts = sorted({word[0] for word in words})
+    rests = ({word[1:] for word in words if word[0] == first} for first in firsts)
+    return "|".join(f"{re.escape(a)}(?:{_any_of(b)})" for a, b in zip(firsts, rests, strict=True))
+
+
+KEYWORDS = _any_of({*_SPELLED, *(json.dumps(word)[1:-1] for word in _SPELLED)})
 
 _QUOTE = r"""\\?["']"""
 _BREAK = r"(?:\s|\\[nrt]){0,40}+"
@@ -23,6 +38,7 @@ _SIGNS = (
     rf"{_QUOTE},{_BREAK}(?={_QUOTE})",  # the next argument
     rf"{_BREAK}- ",  # the next argument, in YAML
     "[ >]",
+    "",  # anything else: see nearby.py
 )
 _NAMED = regex.lazy(rf"(?:{KEYWORDS})[A-Za-z0-9_-]{{0,24}}+({'|'.join(_SIGNS)})")
 _NAME_BEFORE = regex.lazy(r"[A-Za-z0-9_-]*")
@@ -43,8 +59,10 @@ _CODE_HEAD = regex.lazy(r"[^A-Za-z_]*([\w.:>?-]*)")
 _TEMPLATE = regex.lazy(
     r"\$\{[\w.]+[}:\[(]|\$\([\w-]+(?:\)|$)|\{[\w.!:]*\}|%\(\w+\)|%s\b|\\[wdsb]|\(\?|\[\^|a-z|0-9|<\||^string\?$"
 )
-_MENTION = regex.lazy("|".join(WORDS), re.I)
+_MENTION = regex.lazy("|".join((*WORDS, *names.FOREIGN)), re.I)
 _SIGNING_KEY = regex.lazy(r"secret_key(?:_base)?$|(?:jwt|session|app|cookie|signing)_secret$", re.I)
+_SAID = regex.lazy(r" +'([^'\n]{0,512}+)'")  # as in SQL: PASSWORD 'dragon'
+_PROSE = regex.lazy(r"\s+[\w`'\"]")
 _FLAG = regex.lazy(r"--[a-z-]+")
 
 
@@ -56,11 +74,14 @@ def find(text: str) -> Iterator[tuple[int, int, str]]:
             continue
         lead = _NAME_BEFORE.match(text[max(0, found.start() - 48) : found.start()][::-1])
         begins = found.start() - (lead.end() if lead else 0)
-        begins += text[begins - 1 : begins] == "\\"  # the letter of an escape such as \n
+        if begins < found.start() and text[begins - 1 : begins] == "\\":
+            begins += 1  # the letter of an escape such as \n
         name, sign = text[begins : found.start(1)], found[1]
-        if not (names.is_secret_name(name) and _joins(name, sign, text[begins - 1 : begins])):
+        if not names.is_secret_name(name):
             continue
-        if not (value := _VALUE.match(text, found.end())):
+        joins = _joins(name, sign, text[begins - 1 : begins])
+        if not (joins and (value := _VALUE.match(text, found.end()))):
+            yield from _near(text, name, found.start(1))
             continue
         (start, end), is_bare = value.span(value.lastindex or 0), value.lastindex == 4
         ending = _NEXT_PARAMETER if sign == "=" and name.islower() and name[0] != "-" else _NEXT
@@ -75,10 +96,22 @@ def find(text: str) -> Iterator[tuple[int, int, str]]:
         elif is_given(name, given, sign, is_bare):
             passed = end
             yield end - len(names.without_scheme(given)), end, name.strip("-")
+        else:
+            yield from _near(text, name, found.start(1))
+
+
+def _near(text: str, name: str, at: int) -> Iterator[tuple[int, int, str]]:
+    said = _SAID.match(text, at) if name.isupper() and names.is_password_name(name) else None
+    if said and is_given(name, said[1]):
+        yield *said.span(1), name
+    elif name.lower() != "pass" or not _PROSE.match(text, at):
+        yield from ((start, end, name.strip("-")) for start, end in nearby.literals(text, name, at))
 
 
 def _joins(name: str, sign: str, before: str) -> bool:
     """Whether `sign` gives a value to this name. Some do so only for a flag, or in a tag."""
+    if not sign:
+        return False
     if sign == ">":
         return before == "<"
     if sign == " " or sign.endswith("- "):

@@ -16,8 +16,18 @@ LONGEST = 8192
 
 _CAMEL = regex.lazy(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _PASSWORD = (
-    r"pass_?(?:word|wd|phrase|code)|(?:^|_|db|smtp|ssh|mail|admin|store|key)(?:pass|pw)|.pwd"
+    r"pass_?(?:word|wd|phrase|code)|.pwd"
+    r"|(?:^|_|db|smtp|ssh|mail|admin|root|user|require|store|key)(?:pass|pw)"
 )
+_IN_OTHER_LANGUAGES = {
+    "password": "passwort kennwort wachtwoord contraseña contrasena senha motdepasse mot_de_passe "
+    "hasło haslo heslo lösenord salasana jelszó şifre пароль 密码 密碼 口令 パスワード 비밀번호",
+    "secret": "geheimnis secreto segredo секрет 密钥 秘钥 密鑰",
+    "token": "токен 令牌 トークン",
+}
+FOREIGN = {word: ours for ours, words in _IN_OTHER_LANGUAGES.items() for word in words.split()}
+_FOREIGN = regex.lazy(rf"(?<![a-z])(?:{'|'.join(FOREIGN)})(?![a-zа-я])")  # noqa: RUF001
+_ESCAPE = regex.lazy(r"\\+u([0-9a-fA-F]{4})")
 # These mean a secret wherever they stand in a name, unless a later word says otherwise.
 _STRONG = regex.lazy(
     r"(?:pass_?(?:word|wd|phrase|code)|secret|token|credentials?"
@@ -26,7 +36,8 @@ _STRONG = regex.lazy(
 # These have other meanings too, and count only at the end.
 _WEAK = (
     rf"(?:{_PASSWORD}|(?:^|_)(?:key|auth|pat|dsn|authorization|cookie|salt|pepper|psk|creds|bearer"
-    r"|pin|jwt|secrets|api_keys|passwords)|_headers|extra_?header|web_?hook(?:_ur[il])?)"
+    r"|pin|jwt|secrets|(?:api|secret|signing)_keys|passwords|masterauth)"
+    r"|_headers|extra_?header|web_?hook(?:_ur[il])?)"
 )
 _VARIANTS = r"\d*(?:_(?:base|data|id|value|string|b64|base64|hex|prod|dev|test|live|old|v?\d+))*$"
 _WEAK_NAME = regex.lazy(_WEAK + _VARIANTS)
@@ -63,8 +74,10 @@ _SCHEME = regex.lazy(r"(?:^|[:=] ?)(?:bearer|basic|token) +(\S+)$", re.I)
 
 @lru_cache(4096)
 def _words(name: str) -> str:
-    """In lower case, joined by `_`."""
-    return re.sub(r"[\W_]+", "_", _CAMEL.sub("_", name[-128:]).lower()).strip("_")
+    """In English and lower case, joined by `_`."""
+    name = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), name[-128:])
+    words = re.sub(r"[\W_]+", "_", _CAMEL.sub("_", name).lower())
+    return _FOREIGN.sub(lambda found: f"_{FOREIGN[found[0]]}_", words).replace("__", "_").strip("_")
 
 
 @lru_cache(4096)

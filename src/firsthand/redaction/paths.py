@@ -18,6 +18,10 @@ _ENDINGS = (
     *("/gcloud/access_tokens.db", "/huggingface/token", "/serviceaccount/token"),
     *("/.azure/msal_token_cache.json", "/rclone/rclone.conf", "/containers/auth.json"),
 )
+_FOLDERS = frozenset(
+    {ending.split("/")[-2] for ending in _ENDINGS} - {"etc", "git"}
+    | {".ssh", ".gnupg", "secrets", ".secrets", ".envs"}
+)
 _DATA = r"(?:json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv)"
 _COPY = r"(?:[._-](?:bak|backup|old|orig|save|local|prod|production|dev|staging))*~?"
 # How people name such files. Code that deals with secrets, such as secrets.py, is not among them.
@@ -25,6 +29,8 @@ _NAMED = regex.lazy(
     rf"""(?x)
     \.env(?:[._~-].*)? | \.envrc\..* | \.dev\.vars\..* | \.secrets?(?:[._-].*)?
     | \.(?:[\w.-]*[._-])?(?:token|password|api[_-]?key|credentials)
+    | \.[\w.-]*[._-](?:pass|passwd|passphrase|secret)(?:\.txt)?
+    | \.?vault[_-]?pass(?:word)?(?:\.txt)?
     | (?: .*\.(?:env|key|p8|p12|pfx|jks|keystore|ppk|kdbx|secrets?|token|kubeconfig)
         | .*\.(?:tfvars|tfvars\.json|tfstate|pkrvars\.hcl)
         | (?:id_.*|.*(?:key|priv|secret).*)\.pem
@@ -86,6 +92,12 @@ def is_secret_file(path: str) -> bool:
         if name.endswith((".json", ".yml", ".yaml")) and _ABOUT_SECRETS.search(whole):
             return False
     return not _SHIPPED.search(whole)
+
+
+def may_lead_to_secrets(path: str) -> bool:
+    """Whether a link with this path makes a file one for secrets, or some files of a folder."""
+    name = path.rpartition("/")[2]
+    return is_secret_file(path) or (name in _FOLDERS and not _SHIPPED.search(path))
 
 
 def is_settings_file(path: str) -> bool:

@@ -80,6 +80,7 @@ class Redactor:
         spans += [
             (start, -end, 1 if name in shapes.CERTAIN else 2, name)
             for start, end, name in shapes.find(text, certain)
+            if not _is_in_mark(text, start, end)
         ]
         found: list[Found] = []
         for start, negated, by_shape, word in sorted(spans):
@@ -95,8 +96,11 @@ class Redactor:
         return found
 
     def text(self, text: str) -> str:
+        return self._masked(text, self.find(text))
+
+    def _masked(self, text: str, secrets: list[Found]) -> str:
         pieces, at = [], 0
-        for found in self.find(text):
+        for found in secrets:
             # In a bundle, a secret's value is its own mark.
             if not _MARK.fullmatch(text, found.start, found.end):
                 pieces += [text[at : found.start], found.mark]
@@ -104,7 +108,8 @@ class Redactor:
         return "".join([*pieces, text[at:]]) if pieces else text
 
     def value(self, value: Any) -> Any:
-        """Any JSON. A string is also judged by its key, or by the flag or header name before it."""
+        """Any JSON. A string is also judged by its key, or by the flag or header name before it,
+        and a list of strings as the command line that it may be."""
         return self._value(value, "", 0)
 
     def _value(self, value: Any, name: object, depth: int) -> Any:
@@ -122,10 +127,31 @@ class Redactor:
                 self._value(key, "", depth): self._value(item, key, depth + 1)
                 for key, item in value.items()
             }
-        return [
+        items = [
             self._value(item, before if len(value) == 2 or _is_flag(before) else "", depth + 1)
             for before, item in zip(["", *value], value, strict=False)
         ]
+        is_words = len(items) > 1 and all(isinstance(item, str) for item in items)
+        return self._as_command(items) if is_words else items
+
+    def _as_command(self, words: list[str]) -> list[str]:
+        """Masks what only the words before it show to be a secret."""
+        line, start = " ".join(words), 0
+        spans = sorted(shapes.find(line, public=False), reverse=True)
+        for index, word in enumerate(words if spans else ()):
+            end, within = start + len(word), list[Found]()
+            while spans and spans[-1][0] < end:
+                first, last, name = spans.pop()
+                first, last = first - start, min(last, end) - start
+                is_new = not (within and first < within[-1].end) and not _is_in_mark(
+                    word, first, last
+                )
+                if first >= 0 and is_new:
+                    within.append(
+                        Found(first, last, name, self.fingerprint(word[first:last]), None)
+                    )
+            words[index], start = self._masked(word, within), end + 1
+        return words
 
 
 class _Run(Protocol):
@@ -139,6 +165,13 @@ def redactor_of(reader: _Run) -> Redactor:
     redactor = Redactor(reader.secret("fingerprint"))
     redactor.learn(reader.events(("start", "secret")))
     return redactor
+
+
+def _is_in_mark(text: str, start: int, end: int) -> bool:
+    """A mark reads as a secret's name and a value, and must not be masked again."""
+    opening = text.rfind("[redacted ", max(0, start - 70), start + 10)
+    mark = _MARK.match(text, opening) if opening >= 0 else None
+    return mark is not None and end <= mark.end()
 
 
 def _is_flag(word: object) -> bool:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.redaction import given, names, public_rules, urls
+from firsthand.redaction import commands, given, names, public_rules, urls
 
 _WORD = "[A-Za-z0-9]"
 _TOKEN = "[A-Za-z0-9_-]"
@@ -57,10 +57,13 @@ _PATTERNS = {
     rf"|[A-Za-z0-9+/=]{{1,15}}(?={_MARGIN}{{1,40}}?-----END))",
     "url": r"""://(?:[^\s"'`\\<>:]++|:(?!//)){1,64}+""",
     "credential": r"(?:Bearer|bearer|BEARER|Basic|basic|: [Tt]oken) ([A-Za-z0-9._~+/=-]{12,}+)",
-    "login": r""" (?:-u|--user)[ =]["']?[\w.@-]{1,64}+:([^\s"'\\]{6,256}+)""",
+    "cookies": r"""ookie\\?["']?[:=,] ?\\?["']?"""
+    r"""((?:[\w.-]{1,64}+=[^\s;"'\\]{0,4096}+;? ?){1,64}+)""",
 }
 OPENINGS = "|".join(re.escape(opening) for _, opening, _ in _ISSUED)
-_HINT = regex.lazy(rf"{OPENINGS}|{given.KEYWORDS}|-----BEGIN|://|earer |EARER |asic | -u| --user")
+_HINT = regex.lazy(
+    rf"{OPENINGS}|{given.KEYWORDS}|{commands.PROGRAMS}|-----BEGIN|://|earer |EARER |asic |ookie"
+)
 
 
 def find(text: str, certain: bool = False, public: bool = True) -> Iterator[tuple[int, int, str]]:
@@ -85,10 +88,11 @@ def find(text: str, certain: bool = False, public: bool = True) -> Iterator[tupl
     for found in re.finditer(_PATTERNS["credential"], text):
         if names.looks_random(found[1]) and names.could_be_secret(found[1]):
             yield *found.span(1), "credential"
-    if "curl" in text:
-        for found in re.finditer(_PATTERNS["login"], text):
-            if given.is_given("--password", found[1]):
-                yield *found.span(1), "password"
+    for found in re.finditer(_PATTERNS["cookies"], text):
+        for cookie in re.compile(r"([\w.-]++)=([^\s;]++)").finditer(text, *found.span(1)):
+            if names.looks_random(cookie[2]) and names.could_be_secret(cookie[2]):
+                yield *cookie.span(2), cookie[1]
+    yield from commands.passwords(text)
     yield from given.find(text)
 
 

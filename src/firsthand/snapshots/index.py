@@ -5,7 +5,7 @@ in which nothing changed, so another thread can go on reading an old index witho
 """
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import msgspec
@@ -90,13 +90,13 @@ def lacking(node: Node, old: Node | None, path: str) -> Iterator[tuple[str, int,
             yield from lacking(child, was, trees.join(path, name))
 
 
-def files(node: Node, path: str) -> Iterator[str]:
-    """The paths of the regular files."""
+def files(node: Node, path: str, is_kind: Callable[[int], bool] = stat.S_ISREG) -> Iterator[str]:
+    """The paths of the regular files, or of those with another kind of mode."""
     pending = [(path, node)]
     while pending:
         path, node = pending.pop()
         prefix = trees.join(path, "")
-        yield from [prefix + row[0] for row in unpack_rows(node.rows) if stat.S_ISREG(row[1])]
+        yield from [prefix + row[0] for row in unpack_rows(node.rows) if is_kind(row[1])]
         pending += [(prefix + name, child) for name, child in node.children.items()]
 
 
