@@ -1,6 +1,5 @@
 """Decides which of a run's blobs may leave the store."""
 
-import json
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,17 +11,20 @@ from firsthand.audit.model import Story
 from firsthand.errors import FirsthandError
 from firsthand.events.alerts import Secret
 from firsthand.events.base import BlobId
+from firsthand.events.files import Change
 from firsthand.export import Level
+from firsthand.export.echoes import Echoes
+from firsthand.export.edits import Edits
 from firsthand.export.exposure import Exposure
 from firsthand.export.holders import Holders
+from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched import Touched
 from firsthand.ledger import Reader, lines, references
-from firsthand.redaction import Redactor, files, is_secret_file, redactor_of
+from firsthand.redaction import Redactor, is_secret_file, redactor_of
 
 MAX_ENTRIES = 20_000_000
 OVERLAP = 32 << 10  # of pieces that are searched apart: more than any secret's longest spelling
 _MAX_INFLATED = 16 << 20
-_MAX_LINES = 2000
 
 
 @dataclass(slots=True)
@@ -57,15 +59,24 @@ class Contents:
         self._reader, self._surveyed = reader, 0
         self._unread: list[BlobId] = []  # secret files
         self.redactor: Redactor = redactor_of(reader)
-        # Settings too short or too plain to be known by their value are known by their line.
-        self.secret_lines: dict[str, str] = {}
+        self.secret_lines = SecretLines(self.redactor)
         self._fold, self._followed = Fold(), 0
         if story is None:
             self._fold.feed([reader.start])
         self._story, self._is_told = story or self._fold.story, story is not None
-        self._touched = Touched(reader)
+        self._touched = Touched(reader, self._story)
         self._holders = Holders(reader, self._touched, self.redactor)
-        self.exposure = Exposure(self._story, self._touched, self._holders, self.redactor)
+        echoes = Echoes(self.redactor)
+        self._edits = Edits(reader, self.redactor, echoes)
+        self.exposure = Exposure(
+            self._story,
+            self._touched,
+            self._holders,
+            self.redactor,
+            echoes,
+            self._edits,
+            self.secret_lines,
+        )
         self.extend(size)
 
     def extend(self, size: int) -> None:
@@ -77,14 +88,30 @@ class Contents:
             if "secret" in batch.kinds:
                 secrets = lines.decode(batch.data, ["secret"])
                 self.redactor.learn(secrets)
-                self._holders.record(s.path for s in secrets if isinstance(s, Secret))
+                self._take_in([s for s in secrets if isinstance(s, Secret) and s.path])
             self._surveyed = batch.first + batch.size
         for id in self._unread:
             if self._blobs.packed(id):
-                self._learn(self.uses[id].secret_path, next(self._blobs.stream(id), b""))
+                start = next(self._blobs.stream(id), b"")
+                self.secret_lines.learn_file(self.uses[id].secret_path, start)
         self._unread.clear()
         if self._leaves:
             self._follow(size)
+
+    def _take_in(self, secrets: list[Secret]) -> None:
+        links = {secret.path: secret.link for secret in secrets if secret.link}
+        self._touched.links |= links
+        self._holders.record(secret.path for secret in secrets)
+        for path in links:  # its versions may have been surveyed already
+            for id in self._versions(path):
+                self._use(id, path)
+
+    def _versions(self, path: str) -> set[BlobId]:
+        folder, _, name = path.rpartition("/")
+        trees = (tree for at, tree in self._seen if at == folder and self._blobs.packed(tree))
+        entries = (each for tree in trees for each in references.entries(self._blobs, tree))
+        changed = {id for id, use in self.uses.items() if use.path == path}
+        return changed | {each.blob for each in entries if each.name == name and each.blob}
 
     def _follow(self, size: int) -> None:
         """The story goes first, since later events tell whose the earlier ones were."""
@@ -123,6 +150,8 @@ class Contents:
         found = data.split(b"\n") if headers else []
         for header in headers:
             [event] = lines.decode(found[header.seq - first])
+            if type(event) is Change:
+                self._edits.survey(event)
             for id in header.blobs:
                 self._use(id, getattr(event, "path", "")).is_body |= hasattr(event, "exchange")
             self.trees = header.trees or self.trees
@@ -150,23 +179,11 @@ class Contents:
     def _use(self, id: BlobId, path: str) -> Use:
         use = self.uses.get(id) or self.uses.setdefault(id, Use())
         use.path = use.path or path
+        path = self._touched.links.get(path, path)
         if path and not use.secret_path and is_secret_file(path):
             use.secret_path = path
             self._unread.append(id)
         return use
-
-    def _learn(self, path: str, data: bytes) -> None:
-        content = data.decode("utf-8-sig", "replace")
-        for known in files.secrets(path, data):
-            self.redactor.add(known)
-        for line in map(str.strip, content.split("\n")):
-            name, _, value = line.replace(":", "=").partition("=")
-            is_setting = name and value.strip(" =\"'{[,") and not name.startswith("#")
-            if is_setting and 8 <= len(line) <= 1024 and len(self.secret_lines) < _MAX_LINES:
-                # As it is, inside a JSON string, and inside JSON that is inside one.
-                for _ in range(3):
-                    self.secret_lines[line] = path.rpartition("/")[2]
-                    line = json.dumps(line, ensure_ascii=False)[1:-1]
 
     def _judge(self, id: BlobId, use: Use) -> str:
         if self._level == "nothing" or not self._blobs.size(id):
@@ -203,7 +220,7 @@ class Contents:
                 text = data.decode("utf-8", "replace")
                 if self.redactor.find(text):
                     return True
-                if (by_line or is_inflated) and any(line in text for line in self.secret_lines):
+                if (by_line or is_inflated) and any(line in text for line, _ in self.secret_lines):
                     return True
             tail = piece[-OVERLAP:]
         return False

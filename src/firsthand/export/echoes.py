@@ -65,6 +65,9 @@ class Echoes:
         if len(self._typed) < _MOST_TOKENS:
             self._typed.update(token for token in _TOKEN.findall(text) if token not in self._odd)
 
+    def was_typed(self, token: str) -> bool:
+        return token in self._typed
+
     def withheld(self, seq: int, text: str) -> None:
         self._refresh()
         for token in set(_TOKEN.findall(text)) if len(self._odd) < _MOST_TOKENS else ():

@@ -15,9 +15,11 @@ from firsthand.audit.model import Call, Story
 from firsthand.events import Event, kernel, model, network
 from firsthand.events.base import BlobId
 from firsthand.events.files import Change, Snapshot
-from firsthand.export import copiers, echoes
+from firsthand.export import copiers, cuts, echoes
+from firsthand.export.edits import Edits
 from firsthand.export.flow import Carried, Flow
 from firsthand.export.holders import Holders
+from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched import Touched
 from firsthand.redaction import Redactor, is_secret_file
 
@@ -28,16 +30,25 @@ _NEVER = 1 << 62
 
 class Exposure:
     def __init__(
-        self, story: Story, touched: Touched, holders: Holders, redactor: Redactor
+        self,
+        story: Story,
+        touched: Touched,
+        holders: Holders,
+        redactor: Redactor,
+        quotations: echoes.Echoes,
+        edits: Edits,
+        secret_lines: SecretLines,
     ) -> None:
-        self.echoes = echoes.Echoes(redactor)
+        self.echoes = quotations
         self.calls: dict[str, str] = {}  # whose results are withheld, with the secret's source
         self.results: dict[int, str] = {}  # likewise, those results by seq
         self.past: dict[int, str] = {}  # likewise, prompts with results from before the run
         self.passed_on: set[int] = set()  # arguments and requests of a process that held one
         self._story, self._holders, self._redactor = story, holders, redactor
         self._places = Places(story.start)
-        self._flow = Flow(story, touched, redactor, holders.held_in, self._changed)
+        self._flow = Flow(
+            story, touched, redactor, edits, secret_lines, holders.held_in, self._changed
+        )
         self._sees_reads = story.start.record != "lite" and not story.start.imported_ns
         self._since: dict[int, tuple[int, str]] = {}  # by process: from which event, and source
         self._outputs: dict[int, str] = {}  # others that are withheld, by seq
@@ -224,6 +235,8 @@ class Exposure:
 
     def _result(self, event: model.Result) -> None:
         call = self._story.calls.get(event.id)
+        for piece in cuts.pieces(event.text, self._redactor.known):
+            self._redactor.add(piece)
         if self._late_lines and not (call and call.kind in ("read", "edit")):
             for source in filter(None, map(self._late_lines.get, _lines(event.text))):
                 self._expose(event.id, source, event.seq)

@@ -9,7 +9,6 @@ that has it as stdin, or else, as with `$(...)`, to the process that made it.
 """
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,13 +22,15 @@ from firsthand.audit.model import Story
 from firsthand.audit.shell import SHELLS
 from firsthand.events import Event, kernel
 from firsthand.export import copiers
+from firsthand.export.edits import Edits
+from firsthand.export.patches import Patch
+from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched import Touched, is_read
 from firsthand.redaction import Redactor, is_secret_file
 
 _O_TRUNC = 0o1000
 _CHANNELS = ("pipe:", "socket:")
 _LONGEST_TAIL = 1024  # of a line that is not yet ended, to be searched with the next write
-_SHOWN_BY_GIT = r"(?m)^diff --git a/.{1,1024} b/(.{1,1024})$"
 
 
 class Carried(NamedTuple):
@@ -49,6 +50,7 @@ class _Process:
     written: list[str] = field(default_factory=list)
     unclaimed: dict[str, Carried] = field(default_factory=dict)  # pipes that it made, for a shell
     tails: dict[int, str] = field(default_factory=dict)
+    patch: Patch | None = None
 
     @property
     def copies(self) -> bool:
@@ -61,6 +63,8 @@ class Flow:
         story: Story,
         touched: Touched,
         redactor: Redactor,
+        edits: Edits,
+        secret_lines: SecretLines,
         held_in: Callable[[str], Carried | None],
         on_changed: Callable[[Event, int, str], None],
     ) -> None:
@@ -70,12 +74,17 @@ class Flow:
         self._held_in, self._on_changed = held_in, on_changed
         self._agent_programs = agents.named(story.start.agent).programs
         self._processes: dict[int, _Process] = {}
+        self._edits, self._secret_lines = edits, secret_lines
+        self._running: dict[int, _Process] = {}  # by pid
+        self._writes: dict[str, tuple[int, int | None]] = {}  # the latest: its seq, and by whom
+        self._now = 0
         self._files: dict[str, Carried] = {}
         self._folders: set[str] = set()  # above those files
         self._pipes: dict[str, Carried] = {}
         self._readers: dict[str, list[_Process]] = defaultdict(list)
 
     def see(self, event: Event) -> None:
+        self._now = event.seq
         if not isinstance(event, kernel.Act) or event.errno:
             return
         if type(event) is kernel.Exec:
@@ -88,6 +97,7 @@ class Flow:
                     self._output(process, event)
                 case kernel.Rename():
                     self._rename(event.path, event.to)
+                    self._note_write(process, event.to)
                 case kernel.Link(symbolic=False):
                     self.put(event.path, self.file(event.target))
                 case kernel.Unlink():
@@ -95,14 +105,32 @@ class Flow:
                 case kernel.Exit() if event.pid == process.pid and process.parent:
                     process.parent.children.pop(process.id, None)
                     process.written.clear()
+                    self._running.pop(process.pid, None)
 
     def file(self, path: str) -> Carried | None:
-        written = self._files.get(path)
+        written = self._written(path)
         return written if written and written.is_changed else self._held_in(path) or written
 
     def changed_in(self, path: str) -> str:
         """The source, if the run has put a changed secret in this file."""
-        return carried.source if (carried := self._files.get(path)) and carried.is_changed else ""
+        return carried.source if (carried := self._written(path)) and carried.is_changed else ""
+
+    def _written(self, path: str) -> Carried | None:
+        carried, write = self._files.get(path), self._writes.get(path)
+        if (
+            carried
+            and carried.is_changed
+            and write
+            and self._edits.is_plain(path, *write, self._now)
+        ):
+            holders = (each for each in self._running.values() if self.changed_by(each.id))
+            if not any(path in each.written or path in each.stdio for each in holders):
+                return carried._replace(is_changed=False)
+        return carried
+
+    def _note_write(self, process: _Process, path: str) -> None:
+        goes_on = process.program.tool in SHELLS or self.is_agent(process.id)
+        self._writes[path] = self._now, None if goes_on else process.id
 
     def changed_by(self, id: int) -> str:
         """The source, if this process holds a changed secret."""
@@ -119,7 +147,8 @@ class Flow:
         return id in self._processes and self._processes[id].program.name in self._agent_programs
 
     def put(self, path: str, carried: Carried | None) -> None:
-        if carried and not self.changed_in(path) and not path.startswith(("/dev/", "/proc/")):
+        had = self._files.get(path)
+        if carried and not (had and had.is_changed) and not path.startswith(("/dev/", "/proc/")):
             self._files[path] = carried
             while (path := path.rpartition("/")[0]) and path not in self._folders:
                 self._folders.add(path)
@@ -145,7 +174,7 @@ class Flow:
             return
         parent, stdio = self._processes.get(event.parent), [*event.stdio, "", "", ""][:3]
         process = _Process(known.id, known.pid, parent, programs.identify(known), stdio)
-        self._processes[known.id] = process
+        self._processes[known.id] = self._running[known.pid] = process
         given = [self._pipes.get(stdio[0])]
         if stdio[0].startswith(_CHANNELS):
             self._readers[stdio[0]].append(process)
@@ -169,6 +198,8 @@ class Flow:
     def _open(self, process: _Process, event: kernel.Open) -> None:
         if is_read(event):
             self.read(process.id, event.path, event)
+        if event.access == "write":
+            self._note_write(process, event.path)
         if event.access == "write" and not self.is_agent(process.id):
             if event.flags & _O_TRUNC:
                 self._files.pop(event.path, None)
@@ -183,6 +214,7 @@ class Flow:
         self._files.pop(path, None)
         for each, carried in moved.items():
             self.put(each, carried)
+            self._writes.pop(each, None)
 
     def _output(self, process: _Process, event: kernel.Output) -> None:
         self._claim(process, event)
@@ -190,14 +222,14 @@ class Flow:
             return
         text = process.tails.get(event.fd, "") + event.data
         process.tails[event.fd] = text[text.rfind("\n") + 1 :][-_LONGEST_TAIL:]
-        if process.program.tool == "git":  # the values of an earlier version are not known
-            for path in filter(is_secret_file, re.findall(_SHOWN_BY_GIT, text)):
-                self._spread([(process, Carried(path, True))], event)
+        shown = self._patched(process, event) if process.program.tool == "git" else ""
         found = self._redactor.find(text)
         is_partial = event.skipped or event.incomplete
         if found:
             source = next((hit.known.path for hit in found if hit.known), "")
             carried = Carried(source or f"the output of {process.program.name}", False)
+        elif shown:
+            carried = Carried(shown, False)
         elif process.carried and is_partial:
             carried = process.carried
         else:
@@ -209,6 +241,23 @@ class Flow:
             self.put(process.written[-1], carried)
         if event.fd in (1, 2):
             self._spread(self._send(process, process.stdio[event.fd], carried), event)
+
+    def _patched(self, process: _Process, event: kernel.Output) -> str:
+        """The secret file that git has shown, if any. The values of an earlier version are not
+        known, so its lines are learnt from the patch itself."""
+        if event.fd != 1:
+            return ""
+        patch = process.patch = process.patch or Patch(self._touched.links)
+        parts = patch.feed(event.data).items()
+        learnt = [self._secret_lines.learn_part(path, lines) for path, lines in parts]
+        if not patch.shown:
+            return ""
+        # A live stream sends this write before the line's end is known.
+        if (begun := patch.unfinished().strip()) and not begun.isidentifier():
+            self._secret_lines.add(patch.shown, begun)
+        if not (all(learnt) and process.copies) or event.skipped or event.incomplete:
+            self._spread([(process, Carried(patch.shown, True))], event)
+        return patch.shown
 
     def _claim(self, process: _Process, event: Event) -> None:
         """A shell goes on, so no command is still to come that would read these pipes."""

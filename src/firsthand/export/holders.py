@@ -30,11 +30,12 @@ class Holders:
         self.held_in.cache_clear()
 
     def _held_in(self, path: str) -> Carried | None:
+        name = self._touched.links.get(path, path)
         blob = None if is_dependency(path) else self._touched.version(path)
         if blob and self._blobs.packed(blob):
-            if (path, blob) not in self._judged:
-                self._judged[path, blob] = self._judge(path, blob)
-            if held := self._judged[path, blob]:
+            if (name, blob) not in self._judged:
+                self._judged[name, blob] = self._judge(name, blob)
+            if held := self._judged[name, blob]:
                 return held
         elif is_secret_file(path) and path not in self.recorded:
             return Carried(path, True)  # nobody knows what is in it

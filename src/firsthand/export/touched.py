@@ -2,14 +2,18 @@
 
 from functools import lru_cache
 
+from firsthand.audit.findings import programs
 from firsthand.audit.findings.places import within
+from firsthand.audit.model import Story
 from firsthand.events import Event, kernel
 from firsthand.events.base import BlobId
 from firsthand.events.files import Change, Snapshot
+from firsthand.export.sweeps import Reading
 from firsthand.ledger import Reader, references
 from firsthand.ledger.references import Entry
 
 _O_PATH = 0o10000000
+_LARGEST_SCRIPT = 1 << 20
 _GIT_FOLDER = frozenset({"HEAD", "objects", "refs"})
 
 
@@ -19,9 +23,11 @@ def is_read(event: kernel.Open) -> bool:
 
 
 class Touched:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, story: Story) -> None:
         self.blobs: set[BlobId] = set()  # but for those in a git folder or HOME
-        self._store = reader.blobs
+        self.links: dict[str, str] = {}  # by file, the link that makes it a secret file
+        self._store, self._story = reader.blobs, story
+        self._readings: dict[int, Reading] = {}  # by process
         self._home, self._workspace = reader.start.home, reader.start.workspace
         self._git_folders: set[str] = set()  # those that are not called .git
         self._mounts: list[str] = []
@@ -37,7 +43,10 @@ class Touched:
     def see(self, event: Event) -> None:
         if type(event) is kernel.Open:
             if event.path not in self._read and is_read(event):
-                self._see_read(event.path)
+                self._see_open(event)
+        elif type(event) is kernel.Exit:
+            if (process := self._story.processes.get(event.process)) and process.pid == event.pid:
+                self._readings.pop(process.id, None)
         elif type(event) is kernel.Exec and not event.errno:
             self._see_read(event.script or event.exe)
         elif type(event) is Change:
@@ -47,6 +56,34 @@ class Touched:
             trees = [(folder.rstrip("/") + "/", tree) for folder, tree in event.trees.items()]
             self._trees, self._read = sorted(trees, key=lambda each: -len(each[0])), set()
             self._mounts += event.mounts
+
+    def _see_open(self, event: kernel.Open) -> None:
+        entry = self._entry(event.path)
+        is_folder = entry.tree if entry else any(f"{event.path}/" == top for top, _ in self._trees)
+        if not (entry or is_folder) or not (reading := self._reading(event.process)):
+            return
+        if is_folder:
+            reading.listed.add(event.path)
+        elif reading.means(event.path) or (not reading.sweeps and self._is_asked_for(event)):
+            self._see_read(event.path)
+
+    def _is_asked_for(self, event: kernel.Open) -> bool:
+        owner = self._story.owner(event)
+        call = self._story.calls.get(owner.call or "") if owner else None
+        return call is not None and event.path in call.paths
+
+    def _reading(self, id: int) -> Reading | None:
+        processes = self._story.processes
+        if id not in self._readings and (process := processes.get(id)):
+            program, words = programs.identify(process), list(process.argv)
+            script = self.version(program.file)
+            if script and self._store.packed(script) and self._store.size(script) < _LARGEST_SCRIPT:
+                words.append(self._store.get(script).decode(errors="replace"))
+            parent = processes.get(process.parent)
+            started_by = programs.identify(parent).name if parent else ""
+            is_agent = self._story.has_model and process.role == "agent"
+            self._readings[id] = Reading.of(program, started_by, words, is_agent)
+        return self._readings.get(id)
 
     def _see_read(self, path: str) -> None:
         self._read.add(path)
@@ -67,13 +104,16 @@ class Touched:
 
     def version(self, path: str) -> BlobId | None:
         """What the file held at the latest snapshot."""
+        return entry.blob if (entry := self._entry(path)) else None
+
+    def _entry(self, path: str) -> Entry | None:
         for folder, top in self._trees:
             if path.startswith(folder):
                 *above, name = path[len(folder) :].split("/")
                 tree: BlobId | None = top
                 for step in above:
                     tree = entry.tree if (entry := self._listing(tree).get(step)) else None
-                return entry.blob if (entry := self._listing(tree).get(name)) else None
+                return self._listing(tree).get(name)
         return None
 
     def _list(self, tree: BlobId | None) -> dict[str, Entry]:

@@ -145,8 +145,8 @@ class Withholder:
         return ("exchange" in public and not length) or (is_download and length > _UNGUESSABLE)
 
     def _lines(self, text: str) -> str:
-        for line, file in self.contents.secret_lines.items():
-            text = text.replace(line, _line_mark(file))
+        for line, mark in self.contents.secret_lines:
+            text = text.replace(line, mark)
         return text
 
     def _search_output(self, size: int) -> None:
@@ -189,13 +189,13 @@ class Withholder:
         starts = list(accumulate((len(data) for _, data in writes), initial=0))
         hidden = [(each.start, each.end, each.mark) for each in self._redactor.find(text)]
         ends = [end for _, end, _ in hidden]
-        for line, file in self.contents.secret_lines.items():
+        for line, mark in self.contents.secret_lines:
             at = text.find(line)
             while at >= 0:
                 # A line whose value has a mark keeps its name.
                 next_found = bisect_right(ends, at)
                 if next_found == len(ends) or hidden[next_found][0] >= at + len(line):
-                    hidden.append((at, at + len(line), _line_mark(file)))
+                    hidden.append((at, at + len(line), mark))
                 at = text.find(line, at + len(line))
         for start, end, mark in [*hidden, *(self._begun(text) if is_open else ())]:
             for i in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
@@ -211,10 +211,6 @@ class Withholder:
             pieces += [data[at:start], mark] if start >= at else []
             at = max(at, end)
         return "".join([*pieces, data[at:]])
-
-
-def _line_mark(file: str) -> str:
-    return f"[withheld line of {file}]"
 
 
 def _changed(value: Any, change: Callable[[str], str]) -> Any:
