@@ -20,7 +20,7 @@ SPELLINGS = [
     ("Makefile", "DEPLOY_TOKEN ::= %s"),
     ("run.sh", "redis-server --requirepass %s"),
     ("run.sh", "redis-cli -h cache -a %s ping"),
-    ("run.sh", "http --user bob:%s"),
+    ("run.sh", "http --user bob:%s; ls"),
     ("compose.yml", 'test: ["CMD", "mysqladmin", "ping", "-uroot", "-p%s"]'),
     ("app.py", 'SIGNING_SECRET = (\n    "%s"\n)'),
     ("app.py", 'ES_AUTH = ("elastic", "%s")'),

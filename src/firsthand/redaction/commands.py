@@ -44,7 +44,8 @@ def passwords(text: str) -> Iterator[tuple[int, int, str]]:
             continue
         for each in found:
             if not re.match(r"\$[({a-z_]+\W*$|[\d:.]+$", each[1]) and _is_password(each[1]):
-                yield *each.span(1), "password"
+                ends_command = each[1].endswith(";") and text[each.end() : each.end() + 1].isspace()
+                yield each.start(1), each.end(1) - ends_command, "password"
 
 
 def _is_password(value: str) -> bool:

@@ -184,4 +184,4 @@ def _is_given(name: str, value: str) -> bool:
 
 def _mark(name: str, fingerprint: str) -> str:
     # Safe inside a JSON string, whatever a file called the value.
-    return f"[redacted {re.sub(r'[^A-Za-z0-9_.-]', '', name)[:48]} {fingerprint}]"
+    return f"[redacted {re.sub(r'[^A-Za-z0-9_.-]', '', name)[:48] or 'secret'} {fingerprint}]"
