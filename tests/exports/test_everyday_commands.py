@@ -98,7 +98,7 @@ def test_an_edit_that_changes_a_secrets_form_is_still_followed(user, edit):
 
 
 def test_harmless_lines_of_a_secret_file_stay(user):
-    harmless = "PORT=3000\nDEBUG=true\nAWS_REGION=eu-west-1\nTOKEN=${CI_TOKEN}\n"
+    harmless = "PORT=3000\nDEBUG=true\nAWS_REGION=eu-west-1\nTOKEN=${CI_TOKEN}\nWORKERS=4\n"
     user.write({".env": f"{harmless}DB_PASSWORD=postgres\nMAGIC={OLD}\n"})
     with toy_model(user, [Shell("cat .env"), "Done."]):
         record_toy(user, "cat")

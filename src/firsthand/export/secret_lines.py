@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.redaction import Redactor, files, names, plain
+from firsthand.redaction import Redactor, files, names, plain, urls
 
 _SHORTEST, _LONGEST, _MOST = 8, 1024, 2000
 _SETTING = regex.lazy(r"""(?:export |- )?["']?([\w.-]+)["']?\s*[=:]\s*(.*)""")
@@ -69,4 +69,11 @@ class SecretLines:
             return False
         if names.is_secret_name(setting[1]):  # a stand-in or a default may be the real password
             return bool(_NO_PASSWORD.fullmatch(setting[2]))
-        return not (self._redactor.find(line) or files.secrets(".env", line.encode()))
+        if self._redactor.find(line) or files.secrets(".env", line.encode()):
+            return False
+        if names.is_plain_name(setting[1]):
+            return True
+        value = setting[2].strip("\"', ")
+        if value.isdigit():  # a longer one may be a PIN
+            return len(value) <= 2
+        return urls.is_url(value) or not plain.could_be_secret(value)
