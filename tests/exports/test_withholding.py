@@ -216,12 +216,17 @@ def test_a_real_agent_repeats_a_withheld_result_nowhere(user, agent):
     user.write(FILES)
     script = [Shell("cat .env"), Read(".env"), Shell("rev .env | tee /tmp/back"), Read("/tmp/back")]
     args = ["--output-format", "stream-json", "--verbose"] * (agent == "claude")
-    run_agent(user, agent, [*script, Shell("cat read.txt"), "All done."], args=args)
+    run_agent(
+        user, agent, [*script, Shell("cat read.txt"), Read("edited.txt"), "All done."], args=args
+    )
     assert SECRET[::-1] in results(user, "last")[2]
     exports = exported(user)
     assert [way for way, text in exports.items() if SECRET in text or SECRET[::-1] in text] == []
     shown = results(user, "../bundle")
     assert "[redacted PAYMENTS_API_KEY" in shown[0] and "that was read" in shown[4]
+    assert "DEBUG=true" in shown[1] or agent == "gemini"  # which refuses to read .env
+    user.firsthand("restore", "../bundle", "--step", 0, "--to", "../part", status=1)
+    assert (user.home / "part/edited.txt").exists() and not (user.home / "part/unread.txt").exists()
     assert findings(user, "../bundle") == findings(user, "last")
 
 
