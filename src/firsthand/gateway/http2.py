@@ -18,6 +18,7 @@ from firsthand.gateway.secrets import Headers
 from firsthand.gateway.streams import Malformed, Stream
 
 _STREAM_WINDOW, _CONNECTION_WINDOW = 2**20, 2**24
+_PING_SECONDS = 2
 
 
 class _Channel(Body):
@@ -29,7 +30,7 @@ class _Channel(Body):
         self.peer, self.number = peer, number
         self.pieces: deque[tuple[bytes, int]] = deque()
         self.head: Headers | None = None
-        self.ended = self.started = False
+        self.ended = self.started = self.pinged = False
         self.error: Exception | None = None
         self.changed = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
@@ -80,8 +81,15 @@ class _Channel(Body):
             self.peer.finished.add(self.number)
 
     async def break_off(self, response: Response) -> None:
-        """`close` resets a stream that has not ended."""
+        """`close` resets a stream that has not ended. A client that reads the head and the reset
+        at once drops the head, so this waits for it to answer a ping that follows the head."""
         self.start(response)
+        with self.peer.acting():
+            self.peer.h2.ping(self.number.to_bytes(8))
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PING_SECONDS):
+                while not self.pinged:
+                    await self.wait()
 
     def watch(self) -> None:
         """A reset always cancels its task."""
@@ -163,6 +171,9 @@ class _Peer:
         if isinstance(event, events.RequestReceived) and opened:
             self.channels[number] = _Channel(self, number)
             opened(self.channels[number])
+        elif isinstance(event, events.PingAckReceived):
+            if pinged := self.channels.get(int.from_bytes(event.ping_data)):
+                pinged.pinged = True
         elif isinstance(event, events.ConnectionTerminated):
             self.over = True
             for channel in self.channels.values():
