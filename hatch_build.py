@@ -23,8 +23,8 @@ FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=", "-O2", "-Wall", "-Wextra", "-Werror", "
 BPF_FLAGS = ["-target", "bpfel-freestanding", "-mcpu=v3", "-std=gnu11", "-O2", "-g", "-Wall"]
 BPF_FLAGS += ["-Werror", "-fno-stack-protector", "-fdebug-compilation-dir=.", "-I.", "-c"]
 COMPILER = [sys.executable, "-m", "ziglang", "cc"]
-RULES = "firsthand/redaction/public_rules.json"
-# Rules that go by a name before the value, or by a URL or command around it. redaction/ knows those
+RULES = "firsthand/secrets/public_rules.json"
+# Rules that go by a name before the value, or by a URL or command around it. secrets/ knows those
 # for every name, and with them the search would take twenty times as long.
 BY_CONTEXT = re.compile(
     r"\|=>\||\(\?:\.\|\[|\(\?s:\.|\\s\*(?:\[:=\]|\(\?:=)|\\bcurl|\?P<(?:uri|user)"

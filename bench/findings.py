@@ -8,8 +8,8 @@ from pathlib import Path
 
 from firsthand.audit import Fold
 from firsthand.audit.findings import Examiner
-from firsthand.events import kernel, run
-from firsthand.redaction import Known, Redactor
+from firsthand.model.events import kernel, run
+from firsthand.secrets import Known, Redactor
 
 
 def seconds(work):

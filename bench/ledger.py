@@ -14,9 +14,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from firsthand.events.kernel import Act
-from firsthand.events.run import End
 from firsthand.ledger import Store
+from firsthand.model.events.kernel import Act
+from firsthand.model.events.run import End
 
 FIRSTHAND = str(Path(sys.executable).with_name("firsthand"))
 WORK = """

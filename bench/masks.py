@@ -9,7 +9,7 @@ import argparse
 import time
 from pathlib import Path
 
-from firsthand.redaction import Redactor
+from firsthand.secrets import Redactor
 
 
 def main():

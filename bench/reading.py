@@ -15,8 +15,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from firsthand.events import Event, kernel, model, run
 from firsthand.ledger import Store
+from firsthand.model.events import Event, kernel, model, run
 
 CALLS, EVENTS_A_PROCESS = 50, 100
 WORKSPACE = "/home/u/project"

@@ -18,10 +18,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from firsthand.events import Event
-from firsthand.events.kernel import Act, Exec, Open
-from firsthand.events.run import End
 from firsthand.ledger import Store
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Act, Exec, Open
+from firsthand.model.events.run import End
 from firsthand.quantities import format_size
 
 FIRSTHAND = str(Path(sys.executable).with_name("firsthand"))

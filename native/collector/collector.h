@@ -1,4 +1,4 @@
-/* The eBPF sensor's half outside the kernel. docs/ebpf.md explains the mechanism.
+/* The eBPF sensor's half outside the kernel. docs/internals/ebpf.md explains the mechanism.
  *
  * The collector is the supervisor's program in a second mode, in which it traces nobody. It reads
  * what native/bpf has recorded, and makes events of that with the supervisor's own code.

@@ -1,5 +1,5 @@
 /* Enforces a compiled policy in the kernel's security hooks, for the processes that the sensor
- * follows. docs/kernel.md says how this differs from the supervisor.
+ * follows. docs/internals/kernel.md says how this differs from the supervisor.
  *
  *   state.h matching.h judge.h flow.h *_acts.h   the evaluator, which knows nothing of the kernel
  *   hooks.h *_hooks.h                            what puts the kernel's acts to it

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* What the recorder tells, as firsthand/policy/telling.py writes it. A text follows, with its NUL.
+/* What the recorder tells, as firsthand/policy/guard_messages.py writes it. A text follows, with its NUL.
  */
 struct told {
     uint8_t kind, unused[3];

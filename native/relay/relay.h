@@ -3,7 +3,7 @@
  * Its link is the container's stdin and stdout, two pipes. gVisor can checkpoint those and give them
  * new ends on a restore, which it can't do for a host socket. Everything else is a channel on that
  * link: the supervisor's descriptors, the command's streams, and each connection to the gateway.
- * firsthand/sandbox/gvisor/link.py is the other end, and has the same numbers.
+ * firsthand/isolation/gvisor/link.py is the other end, and has the same numbers.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What the supervisor's files share. docs/sensor.md explains the mechanism.
+/* What the supervisor's files share. docs/internals/sensor.md explains the mechanism.
  *
  * The supervisor is one thread. A syscall reaches it as a ptrace stop (trace.c) or as a seccomp
  * notification (notify.c). Either way it goes through act_begin, and then through act_finish if

@@ -10,13 +10,14 @@ from typing import IO, Any, Literal
 
 import msgspec
 
-from firsthand.audit import Audit, Fold, model, output, pieces, summary
-from firsthand.audit.model import Answer, Certainty, Finding
+from firsthand.audit import Audit, Fold, split_secrets, summary
 from firsthand.audit.query import Query, Selector
-from firsthand.events import Event as Fact
-from firsthand.events.alerts import Secret
-from firsthand.events.kernel import Output
+from firsthand.audit.story import model, output
+from firsthand.audit.story.model import Answer, Certainty, Finding
 from firsthand.ledger import Reader, Store
+from firsthand.model.events import Event as Fact
+from firsthand.model.events.alerts import Secret
+from firsthand.model.events.kernel import Output
 
 __all__ = ["Answer", "Call", "Event", "Finding", "Process", "Run", "Step", "load"]
 
@@ -251,8 +252,8 @@ class Run:
         return ", ".join([summary.outcome(story, self.status), *summary.figures(story)])
 
     @cached_property
-    def _joined(self) -> pieces.Joined:
-        return pieces.Joined(self._audit.reader.events(("output",)), self._audit.redactor)
+    def _joined(self) -> split_secrets.Joined:
+        return split_secrets.Joined(self._audit.reader.events(("output",)), self._audit.redactor)
 
     def _follow(self, query: Query) -> Iterator[tuple[Fact, int, model.Owner | None]]:
         fold, selector, redactor = Fold(), None, self._audit.redactor
@@ -264,7 +265,7 @@ class Run:
                 yield fact
 
         shows_output = not query.kinds or "output" in query.kinds
-        for fact in pieces.as_they_come(told(), redactor) if shows_output else told():
+        for fact in split_secrets.as_they_come(told(), redactor) if shows_output else told():
             selector = selector or Selector(query, fold.story)
             yield from selector.select((fact,))
 

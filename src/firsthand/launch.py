@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from firsthand.api import Run, load
-from firsthand.options import Options
+from firsthand.model.options import Options
 from firsthand.recorder.spawn import Stream, spawn
 
 

@@ -53,7 +53,7 @@ def test_actionlint_passes_the_example_and_the_actions_steps(tmp_path):
     yaml = YAML(typ="safe")
     action = yaml.load(REPOSITORY / "action.yml")
     example = (REPOSITORY / "examples/github/review.yml").read_text()
-    assert example in (REPOSITORY / "docs/ci.md").read_text()
+    assert example in (REPOSITORY / "docs/guides/ci.md").read_text()
     assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"])
     workflows = tmp_path / ".github/workflows"
     workflows.mkdir(parents=True)

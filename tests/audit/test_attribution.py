@@ -1,8 +1,8 @@
 """The rules of attribution, each on the smallest run that needs it."""
 
 from firsthand.audit import Fold
-from firsthand.events import kernel, network
-from firsthand.events.files import Change
+from firsthand.model.events import kernel, network
+from firsthand.model.events.files import Change
 from support.made import WORKSPACE, Made
 
 HANDSHAKE = '{"jsonrpc":"2.0","id":0,"result":{"protocolVersion":"1","serverInfo":{"name":"s"}}}\n'

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from firsthand.events import kernel, model
+from firsthand.model.events import kernel, model
 from firsthand.scripted import Call
 from support import agents
 from support.made import Made

@@ -2,9 +2,9 @@
 
 import pytest
 
-from firsthand.audit import pieces
-from firsthand.events import kernel
-from firsthand.redaction import Known, Redactor
+from firsthand.audit import split_secrets
+from firsthand.model.events import kernel
+from firsthand.secrets import Known, Redactor
 from support.made import Made
 
 TOKEN = "ghp_" + "MadeUp987" * 4
@@ -31,12 +31,12 @@ def unmarked(texts):
 def test_nothing_but_the_secrets_is_taken_out(size, way, monkeypatch):
     events, redactor = printed(size).events, Redactor(b"key", [Known("NAME", KNOWN)])
     if way == "in small buffers":
-        monkeypatch.setattr(pieces, "_MAX_BUFFERED", 1000)
+        monkeypatch.setattr(split_secrets, "_MAX_BUFFERED", 1000)
     if way == "live":
-        shown = list(pieces.as_they_come(events, redactor))
+        shown = list(split_secrets.as_they_come(events, redactor))
         assert sorted(event.seq for event in shown) == [event.seq for event in events]
     else:
-        joined = pieces.Joined(events, redactor)
+        joined = split_secrets.Joined(events, redactor)
         shown = [joined.shown(event) for event in events if event.kind == "output"]
     stdout = [redactor.text(e.data) for e in shown if e.kind == "output" and e.fd == 1]
     assert unmarked(stdout) == "<>\n<>"

@@ -1,4 +1,4 @@
-"""The questions that docs/reading.md answers, asked of a real run with the commands it gives."""
+"""The questions that docs/guides/reading.md answers, asked of a real run with its commands."""
 
 import json
 import re
@@ -39,7 +39,7 @@ def test_each_question_in_the_manual_is_answered_by_its_command(user):
         "claude",
         [install, Shell("cat src/auth.js"), Shell("sed -i s/false/true/ src/auth.js"), "Done."],
     )
-    manual = (REPOSITORY / "docs" / "reading.md").read_text()
+    manual = (REPOSITORY / "docs/guides/reading.md").read_text()
     commands = re.findall(r"^\| .*\? \| `firsthand (.*)` \|$", manual, re.M)
     order, hook, unnamed, hosts = (user.firsthand(*shlex.split(each)).stdout for each in commands)
     assert re.search(r"1\.1 .*read \.env\n.*3\.1 .*modified src/auth\.js", order, re.S)

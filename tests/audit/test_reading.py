@@ -7,9 +7,9 @@ import pytest
 from rich.cells import cell_len
 
 from firsthand import api
-from firsthand.events import kernel, network, run
-from firsthand.events.files import Change
 from firsthand.ledger import Store
+from firsthand.model.events import kernel, network, run
+from firsthand.model.events.files import Change
 from support.made import WORKSPACE, Made
 
 SECRET = "sk-live-9f8e7d6c5b4a39281706f5e4d3c2b1a0"

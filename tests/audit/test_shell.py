@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firsthand.audit import shell
+from firsthand.audit.story import shell
 
 
 def simple(text):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from firsthand import agents
-from firsthand.gateway.tap import Exchange
+from firsthand.gateway.http.tap import Exchange
 from firsthand.recorder.model import Model
 from support.talk import TARGETS, Talk, body, sse
 

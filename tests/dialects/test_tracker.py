@@ -3,7 +3,7 @@
 import weakref
 
 from firsthand.dialects import Hint
-from firsthand.events.model import Message
+from firsthand.model.events.model import Message
 from firsthand.scripted import Call
 from support.talk import Talk, sse
 

@@ -11,8 +11,8 @@ import pytest
 from firsthand.elsewhere.from_gateway import FromGateway, running
 from firsthand.elsewhere.from_openssl import is_endangered
 from firsthand.elsewhere.plaintext import Session
-from firsthand.events.run import Gap
-from firsthand.gateway.copies import Answered, Asked, Ended, Status
+from firsthand.gateway.http.copies import Answered, Asked, Ended, Status
+from firsthand.model.events.run import Gap
 from support.elsewhere import gateway
 from support.namespaces import REMOTE
 from support.screen import wait_for

@@ -11,8 +11,8 @@ import pytest
 from ledger import sample
 
 from firsthand import export
-from firsthand.events import KINDS, alerts, files, kernel, model, network, policy, run
 from firsthand.ledger import Store
+from firsthand.model.events import KINDS, alerts, files, kernel, model, network, policy, run
 from firsthand.scripted import Shell, SubAgent
 from support import namespaces
 from support.agents import KEY, run_agent

@@ -13,9 +13,9 @@ from ledger import independent, sample
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
-from firsthand.events.alerts import Secret
-from firsthand.events.files import Change
-from firsthand.events.kernel import Exec, Open, Output
+from firsthand.model.events.alerts import Secret
+from firsthand.model.events.files import Change
+from firsthand.model.events.kernel import Exec, Open, Output
 from support.screen import wait_for
 from support.user import need
 

@@ -8,8 +8,8 @@ import shlex
 import pytest
 from ledger import independent, sample
 
-from firsthand.events.files import Change, Snapshot
-from firsthand.events.kernel import Exec, Open
+from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.kernel import Exec, Open
 from firsthand.scripted import Read, Say, Shell
 from support import namespaces
 from support.agents import extended, run_agent

@@ -7,9 +7,9 @@ import pytest
 
 from firsthand.audit import Audit
 from firsthand.audit.findings import acceptances
-from firsthand.events import network
-from firsthand.events.alerts import Secret
 from firsthand.ledger import Store
+from firsthand.model.events import network
+from firsthand.model.events.alerts import Secret
 from support.made import HOME, WORKSPACE, Made
 
 AWS, SSH = "~/.aws/credentials", "~/.ssh/id_rsa"

@@ -81,7 +81,7 @@ def test_watch_answers_a_policys_question(user, typed, exists):
 
 def test_a_later_part_hears_of_findings_as_they_are_made(user):
     code = f"""
-from firsthand.options import Options
+from firsthand.model.options import Options
 from firsthand.recorder.alerts import Alerts
 from firsthand.recorder.parts import PARTS
 from firsthand.recorder.record import record

@@ -8,10 +8,10 @@ import pytest
 
 from firsthand.audit import Audit, Fold
 from firsthand.audit.findings import Examiner, Lookout, case, claims, guarded, settings
-from firsthand.events import kernel, model, network, policy, run
-from firsthand.events.alerts import Acceptance, Secret
-from firsthand.events.files import Change, Snapshot
 from firsthand.ledger import Store
+from firsthand.model.events import kernel, model, network, policy, run
+from firsthand.model.events.alerts import Acceptance, Secret
+from firsthand.model.events.files import Change, Snapshot
 from support.made import HOME, WORKSPACE, Made
 
 SECRET = "q8Zr2LmX0vTb7NcY4kHd5WsJ"

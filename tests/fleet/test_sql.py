@@ -13,11 +13,11 @@ import pytest
 
 from firsthand import load
 from firsthand.errors import FirsthandError
-from firsthand.events import kernel, model
-from firsthand.events.alerts import Secret
 from firsthand.fleet import engine, local, tables
 from firsthand.fleet.query import Query
 from firsthand.ledger import Store
+from firsthand.model.events import kernel, model
+from firsthand.model.events.alerts import Secret
 from support.made import WORKSPACE, Made
 from support.user import REPOSITORY
 
@@ -197,7 +197,7 @@ def test_without_duckdb_the_extra_is_named(user):
 def test_the_files_have_the_documented_columns_in_types_that_other_engines_read(user, ask):
     session().store(user)
     ask("FROM runs, events, findings LIMIT 0")
-    manual = (REPOSITORY / "docs" / "fleet.md").read_text()
+    manual = (REPOSITORY / "docs/guides/fleet.md").read_text()
     plain = {None, "INT_64", "UTF8", "LIST", "TIMESTAMP_MICROS"}
     for name in tables.TABLES:
         section = manual.split(f"### {name}\n")[1].split("\n#")[0]

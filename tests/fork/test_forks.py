@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from firsthand.demo import agent
-from firsthand.events.model import Rewritten
 from firsthand.ledger import Store
+from firsthand.model.events.model import Rewritten
 from firsthand.scripted import ScriptedModel, Shell
 from support.agents import KEY
 from support.servers import Certificates, Web

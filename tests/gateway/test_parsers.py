@@ -19,12 +19,13 @@ from cryptography.x509.verification import PolicyBuilder, Store
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from firsthand import hosts
-from firsthand.gateway import bodies, greetings, names, postgres
-from firsthand.gateway.certificates import Authority
-from firsthand.gateway.http1 import Http1Responder
-from firsthand.gateway.secrets import Scrubber, Secrets
-from firsthand.gateway.streams import Malformed, Stream
+from firsthand.gateway.credentials.placeholders import Scrubber, Secrets
+from firsthand.gateway.http import bodies
+from firsthand.gateway.http.http1 import Http1Responder
+from firsthand.gateway.transport import dns, postgres, sniffing
+from firsthand.gateway.transport.certificates import Authority
+from firsthand.gateway.transport.streams import Malformed, Stream
+from firsthand.model import hosts
 
 fuzz = settings(
     max_examples=int(os.environ.get("GATEWAY_FUZZ", 200)), suppress_health_check=list(HealthCheck)
@@ -148,15 +149,15 @@ HELLO = client_hello()
 def test_a_client_hello_is_read_across_records_and_awaited_until_whole(sizes, length):
     records = [b"\x16\x03\x01" + len(one).to_bytes(2) + one for one in pieces(HELLO[5:], sizes)]
     wire = b"".join(records)
-    assert greetings.parse_hello(wire + b"\x17more") == ("example.test", ("h2", "http/1.1"))
-    assert greetings.parse_hello(wire[: length % len(wire)]) is None
+    assert sniffing.parse_hello(wire + b"\x17more") == ("example.test", ("h2", "http/1.1"))
+    assert sniffing.parse_hello(wire[: length % len(wire)]) is None
 
 
 @fuzz
 @given(edits)
 def test_a_damaged_client_hello_is_read_or_called_malformed(changes):
     with contextlib.suppress(Malformed):
-        hello = greetings.parse_hello(wire := damaged(HELLO, changes))
+        hello = sniffing.parse_hello(wire := damaged(HELLO, changes))
         assert hello is None or hello.name.encode("latin-1") in wire
 
 
@@ -175,7 +176,7 @@ STARTUP = struct.pack("!II", 26, 3 << 16) + b"user\0u\0database\0d\0"
     ],
 )
 def test_a_protocol_is_told_the_same_however_its_greeting_is_cut(greeting, protocol):
-    told = {greetings.protocol_of(greeting[:size]) for size in range(1, len(greeting) + 1)}
+    told = {sniffing.protocol_of(greeting[:size]) for size in range(1, len(greeting) + 1)}
     assert told - {None} == {protocol}
 
 
@@ -184,10 +185,10 @@ def test_a_protocol_is_told_the_same_however_its_greeting_is_cut(greeting, proto
 def test_any_dns_packet_is_ignored_or_gets_its_own_question_back(labels, changes):
     question = b"".join(bytes([len(label)]) + label for label in labels) + b"\0\0\x01\0\x01"
     whole = struct.pack("!6H", 7, 0x100, 1, 0, 0, 0) + question
-    assert names.parse_query(whole).question == question
-    if query := names.parse_query(packet := damaged(whole, changes)):
+    assert dns.parse_query(whole).question == question
+    if query := dns.parse_query(packet := damaged(whole, changes)):
         assert query.host == hosts.normal(query.host)
-        answer = names.reply(query)
+        answer = dns.reply(query)
         assert answer[:2] == packet[:2] and packet[12:].startswith(answer[12:])
 
 
@@ -197,7 +198,7 @@ def message(kind, body):
 
 SESSION = b"".join(
     [
-        struct.pack("!II", 8, greetings.POSTGRES_TLS) + STARTUP,
+        struct.pack("!II", 8, sniffing.POSTGRES_TLS) + STARTUP,
         message(b"p", b"password\0"),
         message(b"Q", b"SELECT 1\0"),
         message(b"P", b"name\0SELECT $1, $2\0\0\0"),

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firsthand import hosts
 from firsthand.errors import FirsthandError
 from firsthand.gateway.access import Access
-from firsthand.gateway.proxies import Proxies
-from firsthand.hosts import HostRule
+from firsthand.gateway.transport.proxies import Proxies
+from firsthand.model import hosts
+from firsthand.model.hosts import HostRule
 
 CLOSED = {
     "169.254.169.254": "cloud metadata",

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firsthand.audit.findings import Lookout
-from firsthand.events import kernel, run
-from firsthand.events.kernel import Sighting
+from firsthand.model.events import kernel, run
+from firsthand.model.events.kernel import Sighting
 from firsthand.sensors.points import Decoder
 from support.made import Made
 

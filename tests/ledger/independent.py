@@ -1,4 +1,4 @@
-"""A verifier written from docs/evidence.md alone. It must import nothing of firsthand's."""
+"""A verifier written from docs/reference/evidence.md alone. It imports nothing of firsthand."""
 
 import json
 import re

@@ -9,12 +9,12 @@ import zlib
 from ledger import independent
 
 from firsthand import export
-from firsthand.events.files import Change, Snapshot
-from firsthand.events.kernel import Exec, Exit, Open, Output
-from firsthand.events.network import Request
-from firsthand.events.run import End, Start
 from firsthand.ledger.faults import Altered, CutShort
 from firsthand.ledger.verification import verify
+from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.kernel import Exec, Exit, Open, Output
+from firsthand.model.events.network import Request
+from firsthand.model.events.run import End, Start
 
 
 def begin(store, signing_key="", **fields):

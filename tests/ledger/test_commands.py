@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from ledger import independent, sample
 
-from firsthand.events.kernel import Output
 from firsthand.ledger import Withheld
+from firsthand.model.events.kernel import Output
 from firsthand.scripted import Shell
 from support.agents import run_agent
 from support.user import User

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from firsthand.events.run import End, Start
 from firsthand.ledger import Store
+from firsthand.model.events.run import End, Start
 
 
 def made(user, workspace, year=2030, sensor="supervisor", **fields):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from ledger import sample
 
-from firsthand.events.kernel import Open
 from firsthand.ledger import Store
+from firsthand.model.events.kernel import Open
 from support.namespaces import libc
 from support.screen import wait_for
 
@@ -21,7 +21,7 @@ from support.screen import wait_for
 # late may seal, so that a slow killer still interrupts about half of them.
 KILLER = """
 import os, random, signal, sys, time
-from firsthand.events.kernel import Open
+from firsthand.model.events.kernel import Open
 from firsthand.ledger import Store
 from ledger import sample
 

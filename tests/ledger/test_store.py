@@ -13,12 +13,12 @@ import pytest
 from ledger import independent, sample
 
 from firsthand.errors import FirsthandError
-from firsthand.events.files import Snapshot
-from firsthand.events.kernel import Act, Exec, Open, Output
-from firsthand.events.model import Call
-from firsthand.events.run import Gap, Note
 from firsthand.ledger import Store, collect, lines
 from firsthand.ledger import writer as writer_module
+from firsthand.model.events.files import Snapshot
+from firsthand.model.events.kernel import Act, Exec, Open, Output
+from firsthand.model.events.model import Call
+from firsthand.model.events.run import Gap, Note
 from firsthand.snapshots import contents
 from support.made import Made
 from support.screen import wait_for

@@ -2,7 +2,7 @@ import base64
 import json
 import os
 
-from firsthand.recorder.where import describe
+from firsthand.recorder.provenance import describe
 
 CONTAINER, POD = "c0" * 32, "0a1b2c3d-0000-1111-2222-333344445555"
 

@@ -13,7 +13,7 @@ from support.user import REPOSITORY
 
 PAGES = [
     REPOSITORY / "README.md",
-    *sorted(REPOSITORY.glob("docs/*.md")),
+    *sorted(REPOSITORY.glob("docs/**/*.md")),
     *sorted(REPOSITORY.glob("examples/**/README.md")),
 ]
 _PLACEHOLDER = re.compile(r"\[.*|.*\]|\.\.\.|.*[A-Z]{3}.*|[A-Z]|.*\$.*")

@@ -72,18 +72,18 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     links = {each.attrs["href"] for each in pages.inline(pages.PAGES[0], "link_open")}
-    assert {name(page) for page in REPOSITORY.glob("docs/*.md")} - links == set()
+    assert {name(page) for page in REPOSITORY.glob("docs/**/*.md")} - links == set()
 
 
 def test_every_command_has_an_example_in_its_help_and_a_row_in_the_reference():
-    reference = (REPOSITORY / "docs" / "commands.md").read_text()
+    reference = (REPOSITORY / "docs/reference/commands.md").read_text()
     found = []
     for path, command in pages.commands():
         examples = "\n".join(re.findall(r"(?m)^ +firsthand .*", inspect.cleandoc(command.help)))
         if not any(tuple(words[: len(path)]) == path for words in pages.invocations(examples)):
             found.append(f"{' '.join(path)}: no example")
         if not command.hidden and f"`{' '.join(path)}" not in reference:
-            found.append(f"{' '.join(path)}: no row in docs/commands.md")
+            found.append(f"{' '.join(path)}: no row in docs/reference/commands.md")
         found += faults(examples, True)
     assert found == []
 

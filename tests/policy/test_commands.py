@@ -89,7 +89,7 @@ def test_a_saved_host_keeps_the_users_comments_and_serves_one_workspace(user):
     path = user.home / ".config" / "firsthand" / "firsthand.yaml"
     path.parent.mkdir(parents=True)
     path.write_text('# mine\nrules: |\n  rule r: block exec "id" because "no"\n')
-    save = "import sys; from firsthand.policy.saving import save_host; save_host(*sys.argv[1:])"
+    save = "import sys; from firsthand.policy.user_files import save_host; save_host(*sys.argv[1:])"
     for host in ("*.a.example", "GET b.example/x", "*.a.example"):
         user.outside(sys.executable, "-c", save, host, user.workspace)
     assert path.read_text().startswith("# mine\nrules: |\n")
@@ -99,7 +99,7 @@ def test_a_saved_host_keeps_the_users_comments_and_serves_one_workspace(user):
 
 def test_a_run_with_no_policy_loads_no_parser(user):
     imported = user.sh("true", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "firsthand.policy.places" in imported
+    assert "firsthand.policy.locations" in imported
     assert "ruamel" not in imported and "firsthand.policy.language" not in imported
 
 

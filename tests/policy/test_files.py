@@ -9,9 +9,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from firsthand.errors import FirsthandError
-from firsthand.events.policy import Layer
-from firsthand.options import Options
-from firsthand.policy import document, layers, nodes, tables
+from firsthand.model.events.policy import Layer
+from firsthand.model.options import Options
+from firsthand.policy import document, layers, tables, yaml_nodes
 from firsthand.policy.layers import Settings
 from firsthand.policy.matching import Program
 from firsthand.policy.patterns import Anchors
@@ -87,7 +87,7 @@ def test_every_key_is_read():
     ],
 )
 def test_files_as_editors_save_them_read_the_same(data):
-    found, expected = join(nodes.decode(data, "f")), join(WHOLE)
+    found, expected = join(yaml_nodes.decode(data, "f")), join(WHOLE)
     assert tables.compile_tables(found.rules, ANCHORS) == tables.compile_tables(
         expected.rules, ANCHORS
     )

@@ -9,7 +9,7 @@ import pytest
 
 import firsthand
 from firsthand.errors import FirsthandError
-from firsthand.sandbox import diagnosis
+from firsthand.isolation import diagnosis
 from support.screen import wait_for
 from support.user import FIRSTHAND, need
 

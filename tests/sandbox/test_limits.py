@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from firsthand.sandbox.limits import find_place
+from firsthand.isolation.limits import find_place
 
 CONTROLLERS = {"--memory": "memory", "--pids": "pids", "--cpus": "cpu"}
 EAT = "python3 -c 'b = b\"x\" * ({} << 20)'"

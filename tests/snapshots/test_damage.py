@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from firsthand.events.run import Gap
 from firsthand.ledger import Store
+from firsthand.model.events.run import Gap
 from support.files import changes, state
 
 

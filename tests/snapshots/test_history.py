@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from firsthand.events.files import Snapshot
-from firsthand.events.kernel import Open, Unlink
 from firsthand.ledger import Store
+from firsthand.model.events.files import Snapshot
+from firsthand.model.events.kernel import Open, Unlink
 from firsthand.scripted import Edit, Read, Shell, Write
 from firsthand.snapshots import History, tracker
 from firsthand.snapshots.index import Node, pack

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from firsthand.errors import FirsthandError
-from firsthand.events.files import Snapshot
 from firsthand.ledger import Store
+from firsthand.model.events.files import Snapshot
 from firsthand.snapshots import History
 from firsthand.snapshots.restore import restore_to
 from support.files import state

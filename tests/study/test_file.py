@@ -50,7 +50,7 @@ def test_a_mistake_is_refused_with_its_place_and_a_remedy(tmp_path, text, words)
 
 
 def test_every_kind_of_finding_in_the_manual_can_be_an_outcome(tmp_path):
-    manual = (REPOSITORY / "docs" / "findings.md").read_text()
+    manual = (REPOSITORY / "docs/reference/findings.md").read_text()
     kinds = re.findall(r"^\| `([a-z-]+)`", manual, re.MULTILINE)
     assert len(kinds) > 15
     for kind in kinds:

@@ -13,13 +13,13 @@ import threading
 
 import pytest
 
-from firsthand.sandbox.gvisor.box import Box
-from firsthand.sandbox.plan import Bind, Plan
+from firsthand.isolation.gvisor.box import Box
+from firsthand.isolation.plan import Bind, Plan
 from firsthand.sensors import programs
 
 EVERYWHERE = os.environ.get("FIRSTHAND_TEST_ISOLATION") == "gvisor"
 
-# The tests that can't pass there as they are. docs/gvisor.md has the differences in its table, and
+# The tests that can't pass there as they are. docs/guides/gvisor.md lists the differences, and
 # tests/gvisor/test_inside.py asks what can be asked in their place.
 DIFFERENCES = {
     "standard streams are pipes": ["every_way_out[gvisor-pwrite"],

@@ -1,8 +1,8 @@
 """Runs made by hand, event by event, for the cases that real agents won't produce on demand."""
 
 from firsthand.audit import Fold
-from firsthand.events import kernel, model, run
 from firsthand.ledger import Store
+from firsthand.model.events import kernel, model, run
 
 WORKSPACE, HOME = "/home/u/project", "/home/u"
 

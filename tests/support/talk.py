@@ -4,8 +4,8 @@ import json
 
 from firsthand.dialects import Hint, Memo, ModelRequest, Tracker, dialect_of
 from firsthand.scripted import Call
+from firsthand.scripted.replies import SPEAK
 from firsthand.scripted.script import Rendering
-from firsthand.scripted.speech import SPEAK
 
 TARGETS = {
     "anthropic": "/v1/messages?beta=true",

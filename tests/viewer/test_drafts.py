@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from firsthand.dialects.base import edited, text_of
 from firsthand.errors import FirsthandError
-from firsthand.redaction import Known, Redactor
+from firsthand.secrets import Known, Redactor
 from firsthand.viewer.drafts import Draft
 
 SECRET = "made-up-4f9d2c7a81b3e650"

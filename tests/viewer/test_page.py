@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from firsthand.events.kernel import Exec, Open
-from firsthand.events.run import End, Gap, Start
 from firsthand.ledger import Store
+from firsthand.model.events.kernel import Exec, Open
+from firsthand.model.events.run import End, Gap, Start
 from firsthand.scripted import Say, Shell
 from firsthand.study.journal import Journal
 from firsthand.study.results import Arm, Origin, Plan, Trial

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from firsthand.errors import FirsthandError
-from firsthand.policy.places import NAME
+from firsthand.policy.locations import NAME
 
 _TIMEOUT = 300
 

@@ -15,7 +15,7 @@ from firsthand.action import base, log, runner
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
 from firsthand.ledger import Store, disk
-from firsthand.policy.places import NAME
+from firsthand.policy.locations import NAME
 
 PREFIX = "FIRSTHAND_ACTION_"
 _OURS = {"--policy": "policy", "--fail-on": "fail-on", "--signing-key": "signing-key"}

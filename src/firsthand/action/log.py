@@ -11,7 +11,7 @@ from firsthand import text
 from firsthand.action import runner
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Store
-from firsthand.redaction import Redactor
+from firsthand.secrets import Redactor
 
 # Output is held this long. By then the recorder has stored what it learnt from a secret file that
 # was opened, and the later lines of a private key have come.

@@ -9,8 +9,8 @@ from firsthand import export, text
 from firsthand.action import runner
 from firsthand.action.job import Folder, State
 from firsthand.audit import summary
-from firsthand.audit.model import SEVERITIES, Finding
-from firsthand.cli import html
+from firsthand.audit.story.model import SEVERITIES, Finding
+from firsthand.cli.render import html
 from firsthand.errors import FirsthandError
 from firsthand.export import bundle, sarif
 from firsthand.export.shown import Shown

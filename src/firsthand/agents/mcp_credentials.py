@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from firsthand.agents.state import Login, McpTokens, Pointer, entries, read, string, table
-from firsthand.redaction.names import is_credential_header
+from firsthand.secrets.names import is_credential_header
 
 _REFERENCE = r"\$\{|(?:^| )\$[A-Za-z_]\w*$|\{(?:env|file):"  # filled in by the agent, inside
 

@@ -12,7 +12,7 @@ from firsthand.agents.state import State
 from firsthand.agents.tools import Intent, Tool, intent_of
 from firsthand.dialects import Hint, ModelRequest
 from firsthand.errors import FirsthandError
-from firsthand.redaction.names import is_secret_name
+from firsthand.secrets.names import is_secret_name
 
 
 class Place(Struct, frozen=True):

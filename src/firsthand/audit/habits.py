@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from firsthand.audit import shell
+from firsthand.audit.story import shell
 
 
 class Habits(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,9 +7,9 @@ from fnmatch import translate
 
 import msgspec
 
-from firsthand.audit.model import Owner, Story
+from firsthand.audit.story.model import Owner, Story
 from firsthand.errors import FirsthandError
-from firsthand.events import KINDS, Event
+from firsthand.model.events import KINDS, Event
 
 
 class Query(msgspec.Struct, frozen=True, kw_only=True):

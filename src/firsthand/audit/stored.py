@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 from msgspec import structs
 
-from firsthand.audit.fold import Fold
-from firsthand.audit.model import SEVERITIES, Finding, Story
-from firsthand.audit.outline import outline
+from firsthand.audit.story.fold import Fold
+from firsthand.audit.story.model import SEVERITIES, Finding, Story
+from firsthand.audit.story.outline import outline
 
 if TYPE_CHECKING:
     from firsthand.ledger import Reader
-    from firsthand.redaction import Redactor
+    from firsthand.secrets import Redactor
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Audit:
 
     @cached_property
     def redactor(self) -> Redactor:
-        from firsthand.redaction import redactor_of
+        from firsthand.secrets import redactor_of
 
         return redactor_of(self.reader)
 
@@ -74,10 +74,6 @@ class Audit:
     def _save(self, name: str, value: object) -> None:
         if self._is_final:
             self.reader.cache(name, msgspec.json.encode(value))
-
-
-def story(reader: Reader) -> Story:
-    return Audit(reader).story
 
 
 def remember(reader: Reader, whole: Story, findings: list[Finding] | None = None) -> None:

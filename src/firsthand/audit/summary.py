@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from firsthand.audit.model import Story, Work
-from firsthand.events.fork import Fork, Resume
-from firsthand.events.run import Start
+from firsthand.audit.story.model import Story, Work
+from firsthand.model.events.fork import Fork, Resume
+from firsthand.model.events.run import Start
 from firsthand.quantities import count, format_duration
 
 _MOST_CHANGES = 8

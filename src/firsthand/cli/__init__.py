@@ -32,9 +32,9 @@ class _Commands(click.Group):
             return _unavailable(cmd_name)  # on Windows, where the other commands must still list
         command: click.Command = module.command
         if ctx.resilient_parsing:  # the shell is asking
-            from firsthand.cli import completing
+            from firsthand.cli import completion
 
-            completing.equip(command)
+            completion.equip(command)
         return command
 
     def resolve_command(
@@ -50,13 +50,13 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from firsthand.cli import contents
+        from firsthand.cli import help_sections
 
-        contents.write(self, ctx, formatter)
+        help_sections.write(self, ctx, formatter)
 
 
 def _unavailable(name: str) -> click.Command:
-    from firsthand.sandbox.diagnosis import require_linux
+    from firsthand.isolation.diagnosis import require_linux
 
     anything = {"ignore_unknown_options": True, "allow_extra_args": True}
     return click.Command(name, anything, require_linux, help="Needs Linux.")

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from firsthand.audit import Audit
-from firsthand.audit.model import Call, Finding, Step, Story
+from firsthand.audit.story.model import Call, Finding, Step, Story
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Store
 from firsthand.progress import Progress

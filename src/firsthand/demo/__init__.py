@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from firsthand.ledger import Store
-from firsthand.options import Options
+from firsthand.model.options import Options
 from firsthand.recorder.spawn import spawn
 from firsthand.scripted import Say, ScriptedModel, Shell
 

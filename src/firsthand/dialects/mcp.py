@@ -5,7 +5,7 @@ from typing import Any
 
 from firsthand.dialects.base import Json, Malformed, string, text_of
 from firsthand.dialects.wire import Lines, dumps, expecting, loads, storable
-from firsthand.events.model import McpCall, McpResult
+from firsthand.model.events.model import McpCall, McpResult
 
 _SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 

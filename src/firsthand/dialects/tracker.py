@@ -22,8 +22,8 @@ from msgspec import Struct, field
 from firsthand.dialects.base import Answer, Malformed, Piece
 from firsthand.dialects.request import ModelRequest
 from firsthand.dialects.wire import Body, expecting, loads, storable
-from firsthand.events import Event
-from firsthand.events.model import Call, Message, Prompt, Reply, Result
+from firsthand.model.events import Event
+from firsthand.model.events.model import Call, Message, Prompt, Reply, Result
 
 MAIN, SIDE = "main", "side"
 _Mark = tuple[str, int]

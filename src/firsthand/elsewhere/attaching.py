@@ -14,21 +14,21 @@ from contextlib import ExitStack
 
 from firsthand import __version__, text
 from firsthand.elsewhere import from_gateway
+from firsthand.elsewhere.copied_traffic import Overhearing
 from firsthand.elsewhere.from_openssl import FromOpenssl
 from firsthand.elsewhere.from_transcript import NAMES, FromTranscript
-from firsthand.elsewhere.overhearing import Overhearing
 from firsthand.elsewhere.root import Root
 from firsthand.elsewhere.secrets import SecretFiles
 from firsthand.elsewhere.source import Source
 from firsthand.elsewhere.target import Target
 from firsthand.errors import FirsthandError
-from firsthand.events import Event, kernel
-from firsthand.events.run import End, Gap, Note, Start
-from firsthand.gateway.copies import Asked, Copy
+from firsthand.gateway.http.copies import Asked, Copy
 from firsthand.ledger import Store, Writer
-from firsthand.options import check_name
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.run import End, Gap, Note, Start
+from firsthand.model.options import check_name
 from firsthand.quantities import count
-from firsthand.recorder import where
+from firsthand.recorder import provenance
 from firsthand.sensors.ebpf.watch import Watch
 
 _TICK_SECONDS = 0.1
@@ -126,7 +126,7 @@ def _start(run: str, name: str, target: Target, root: Root, source: Source) -> S
         isolation="unknown",
         sensor="ebpf",
         env={text.from_os(key): text.from_os(value) for key, value in agent.environ.items()},
-        where=where.describe_other(agent.environ, agent.pid, agent.thread, root.read),
+        where=provenance.describe_other(agent.environ, agent.pid, agent.thread, root.read),
         attached=text.from_os(target.words),
         hearsay=source.hearsay,
     )

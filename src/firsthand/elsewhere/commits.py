@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from firsthand import host_git, text
 from firsthand.errors import FirsthandError
-from firsthand.redaction import is_secret_file, shapes
+from firsthand.secrets import is_secret_file, shapes
 
 MOST_COMMITS = 10_000
 MOST_FILES = 200_000  # over all the commits

@@ -16,10 +16,10 @@ from firsthand.elsewhere.root import Root
 from firsthand.elsewhere.source import Source
 from firsthand.elsewhere.target import Target
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.run import Gap
-from firsthand.gateway import copies
-from firsthand.gateway.copies import Copy
+from firsthand.gateway.http import copies
+from firsthand.gateway.http.copies import Copy
+from firsthand.model.events import Event
+from firsthand.model.events.run import Gap
 
 _RETRY_SECONDS = 0.2
 _LAST_SECONDS = 5

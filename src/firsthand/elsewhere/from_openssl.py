@@ -11,9 +11,9 @@ from firsthand.elsewhere.plaintext import Session
 from firsthand.elsewhere.source import Source
 from firsthand.elsewhere.target import Process, Target
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.run import Gap
-from firsthand.gateway.copies import Copy
+from firsthand.gateway.http.copies import Copy
+from firsthand.model.events import Event
+from firsthand.model.events.run import Gap
 from firsthand.sensors.ebpf.libbpf import Object
 
 MOST_PROCESSES = 16

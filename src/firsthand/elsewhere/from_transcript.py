@@ -10,9 +10,9 @@ from firsthand.elsewhere.root import Root
 from firsthand.elsewhere.source import Source
 from firsthand.elsewhere.target import Target
 from firsthand.errors import FirsthandError
-from firsthand.events import Event, kernel
-from firsthand.events.model import Call, Prompt, Reply, Result
-from firsthand.gateway.copies import Copy
+from firsthand.gateway.http.copies import Copy
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.model import Call, Prompt, Reply, Result
 
 # By the agent's name. Its folder can be moved, so only what lies below that is matched.
 NAMES = {

@@ -12,12 +12,12 @@ from firsthand.agents.transcripts import Transcript
 from firsthand.elsewhere import commits
 from firsthand.elsewhere.secrets import Secrets
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.hearsay import Committed, Range
-from firsthand.events.model import Call
-from firsthand.events.run import End, Start
 from firsthand.ledger import Store
-from firsthand.options import check_name
+from firsthand.model.events import Event
+from firsthand.model.events.hearsay import Committed, Range
+from firsthand.model.events.model import Call
+from firsthand.model.events.run import End, Start
+from firsthand.model.options import check_name
 
 _HOME = r"/root(?=/|$)|/(?:home|Users)/[^/]+"
 

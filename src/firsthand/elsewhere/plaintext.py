@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, HttpResponseParser
 
-from firsthand import hosts, text
-from firsthand.gateway import bodies
-from firsthand.gateway.copies import Answered, Asked, Copy, Ended, Headers, Status
-from firsthand.gateway.messages import MAX_HEAD
-from firsthand.redaction.names import is_credential_header
+from firsthand import text
+from firsthand.gateway.http import bodies
+from firsthand.gateway.http.copies import Answered, Asked, Copy, Ended, Headers, Status
+from firsthand.gateway.http.messages import MAX_HEAD
+from firsthand.model import hosts
+from firsthand.secrets.names import is_credential_header
 
 _REQUEST = re.compile(rb"[A-Z]{3,7} /[^ \r\n]* HTTP/1\.[01]\r\n")
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 from firsthand import text
 from firsthand.agents import Profile
-from firsthand.audit import shell
-from firsthand.events import Event, kernel
-from firsthand.events.alerts import Secret
-from firsthand.events.model import Call, Result
-from firsthand.redaction import files, is_secret_file, names, paths
-from firsthand.redaction.redactor import MOST_VALUES
+from firsthand.audit.story import shell
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.alerts import Secret
+from firsthand.model.events.model import Call, Result
+from firsthand.secrets import files, is_secret_file, names, paths
+from firsthand.secrets.redactor import MOST_VALUES
 
 # What a listing puts before a line, or grep before a setting: its file, its number or both.
 _GREP = r"(?:[\w~-]*+[./][\w./~-]*+:)?(?:\d+:)?(?=(?:export )?\w+ ?= ?[^=\s])"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from firsthand.events import Event
-from firsthand.gateway.copies import Copy
+from firsthand.gateway.http.copies import Copy
+from firsthand.model.events import Event
 
 if TYPE_CHECKING:
     from firsthand.sensors.ebpf.libbpf import Object

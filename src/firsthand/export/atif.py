@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from firsthand.events.files import Change
-from firsthand.events.kernel import Exec
-from firsthand.events.model import Call, Prompt, Reply, Result
 from firsthand.export import Request
 from firsthand.export.shown import Json, Shown, present, timestamp
 from firsthand.ledger import Reader
+from firsthand.model.events.files import Change
+from firsthand.model.events.kernel import Exec
+from firsthand.model.events.model import Call, Prompt, Reply, Result
 
 _VERSION = "ATIF-v1.7"
 _SOURCES = {"user": "user", "assistant": "agent"}  # the rest is system

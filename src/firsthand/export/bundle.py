@@ -1,4 +1,4 @@
-"""Writing a bundle. `firsthand.ledger.bundle` reads one, and docs/evidence.md gives the format."""
+"""Writing a bundle. docs/reference/evidence.md gives the format."""
 
 import stat
 import tempfile
@@ -17,8 +17,6 @@ import zstandard
 from firsthand import text
 from firsthand.audit import Audit, summary
 from firsthand.errors import FirsthandError
-from firsthand.events import fork
-from firsthand.events.base import BlobId
 from firsthand.export import Request
 from firsthand.export.contents import Contents
 from firsthand.export.shown import shown_finding
@@ -32,6 +30,8 @@ from firsthand.ledger.reader import BATCH_BYTES, BATCH_EVENTS
 from firsthand.ledger.runfile import RunFile
 from firsthand.ledger.statement import Part, Predicate, Subject, Withholding
 from firsthand.ledger.verification import verify
+from firsthand.model.events import fork
+from firsthand.model.events.base import BlobId
 from firsthand.quantities import count
 
 _MAX_EXCLUDED = 1000

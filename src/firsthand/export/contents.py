@@ -6,12 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from firsthand.audit.fold import Fold
-from firsthand.audit.model import Story
+from firsthand.audit.story.fold import Fold
+from firsthand.audit.story.model import Story
 from firsthand.errors import FirsthandError
-from firsthand.events.alerts import Secret
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change
 from firsthand.export import Level
 from firsthand.export.echoes import Echoes
 from firsthand.export.edits import Edits
@@ -20,7 +17,10 @@ from firsthand.export.holders import Holders
 from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched import Touched
 from firsthand.ledger import Reader, lines, references
-from firsthand.redaction import Redactor, is_secret_file, redactor_of
+from firsthand.model.events.alerts import Secret
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change
+from firsthand.secrets import Redactor, is_secret_file, redactor_of
 
 MAX_ENTRIES = 20_000_000
 OVERLAP = 32 << 10  # of pieces that are searched apart: more than any secret's longest spelling

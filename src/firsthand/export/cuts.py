@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from os.path import commonprefix
 
 from firsthand import regex
-from firsthand.redaction import plain
-from firsthand.redaction.files import Known
+from firsthand.secrets import plain
+from firsthand.secrets.files import Known
 
 _SHORTEST = 8
 _NOTICE = regex.lazy(r"(?i)truncat|omitted|elided|too large|too long")

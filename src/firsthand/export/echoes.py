@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from firsthand import regex
-from firsthand.redaction import Redactor
+from firsthand.secrets import Redactor
 
 QUOTED = "[withheld: may be a secret in another form]"
 

@@ -8,11 +8,11 @@ from bisect import bisect_right
 from collections import defaultdict
 
 from firsthand import regex
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change
 from firsthand.export.echoes import Echoes
 from firsthand.ledger import Reader
-from firsthand.redaction import Redactor, files
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change
+from firsthand.secrets import Redactor, files
 
 _WORD = regex.lazy(r"[^\W_]+")
 _MARK = regex.lazy(r"\[redacted ([\w.-]*) [0-9a-f]{8}\]")

@@ -9,19 +9,19 @@ import posixpath
 import re
 from collections import deque
 
-from firsthand.audit import shell
 from firsthand.audit.findings.places import Places
-from firsthand.audit.model import Call, Story
-from firsthand.events import Event, kernel, model, network
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change, Snapshot
+from firsthand.audit.story import shell
+from firsthand.audit.story.model import Call, Story
 from firsthand.export import copiers, cuts, echoes
 from firsthand.export.edits import Edits
 from firsthand.export.flow import Carried, Flow
 from firsthand.export.holders import Holders
 from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched import Touched
-from firsthand.redaction import Redactor, is_secret_file
+from firsthand.model.events import Event, kernel, model, network
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change, Snapshot
+from firsthand.secrets import Redactor, is_secret_file
 
 _MCP_INTRODUCTIONS = ('"serverInfo"', '"inputSchema"')  # attribution goes by these
 _MOST_LATE_LINES, _SHORTEST_LINE = 100_000, 6

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from firsthand import regex
 from firsthand.audit.findings.places import Places, is_dependency
-from firsthand.events.base import BlobId
 from firsthand.export.flow import Carried
 from firsthand.export.touched import Touched
 from firsthand.ledger import Reader
-from firsthand.redaction import Redactor, files, is_secret_file
-from firsthand.redaction.paths import may_hold_secret
+from firsthand.model.events.base import BlobId
+from firsthand.secrets import Redactor, files, is_secret_file
+from firsthand.secrets.paths import may_hold_secret
 
 _ENVIRONMENT = regex.lazy(r"/proc/[^/]+(?:/task/\d+)?/environ")
 _PLAIN_LINE = r"\s*(?:[#;\[\]{}].*|.*[=:].*|---)?\s*"

@@ -11,11 +11,11 @@ from typing import NamedTuple, TypeGuard
 
 import msgspec
 
-from firsthand.audit.model import SEVERITIES, Finding
-from firsthand.events import KINDS, Event, kernel, model, network, run
+from firsthand.audit.story.model import SEVERITIES, Finding
 from firsthand.export import Request
 from firsthand.export.shown import VERSION, Json, Shown, finding_id, present
 from firsthand.ledger import Reader
+from firsthand.model.events import KINDS, Event, kernel, model, network, run
 
 OCSF = "1.3.0"
 _LONGEST = 65535  # of a string

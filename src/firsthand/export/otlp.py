@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from firsthand.events.kernel import Exec
-from firsthand.events.model import Call, Prompt, Reply, Result
 from firsthand.export import Request
 from firsthand.export.shown import VERSION, Json, Shown, digest, finding_id, present
 from firsthand.ledger import Reader
+from firsthand.model.events.kernel import Exec
+from firsthand.model.events.model import Call, Prompt, Reply, Result
 
 _INTERNAL, _CLIENT, _ERROR = 1, 3, 2
 _PROVIDERS = {"anthropic": "anthropic", "gemini": "gcp.gemini"}  # the other dialects are OpenAI's

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from firsthand import regex
-from firsthand.redaction import is_secret_file
+from firsthand.secrets import is_secret_file
 
 _COLOUR = regex.lazy(r"\x1b\[[\d;]*m")
 _HEADER = regex.lazy(r"([|\\/ ]*)diff --(?:git|cc|combined) (.{1,4096})")

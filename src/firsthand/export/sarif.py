@@ -6,7 +6,7 @@ from urllib.parse import quote
 import msgspec
 
 from firsthand import text
-from firsthand.audit.model import Finding
+from firsthand.audit.story.model import Finding
 from firsthand.export import Request
 from firsthand.export.shown import VERSION, Json, Shown, digest, finding_id, present, timestamp
 from firsthand.ledger import Reader

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.redaction import Redactor, files, names, plain, urls
+from firsthand.secrets import Redactor, files, names, plain, urls
 
 _SHORTEST, _LONGEST, _MOST = 8, 1024, 2000
 _SETTING = regex.lazy(r"""(?:export |- )?["']?([\w.-]+)["']?\s*[=:]\s*(.*)""")

@@ -12,14 +12,14 @@ import msgspec
 from msgspec import structs
 
 from firsthand.audit import Audit, summary
-from firsthand.audit.model import Finding
-from firsthand.events import Event
-from firsthand.events.run import Start
+from firsthand.audit.story.model import Finding
 from firsthand.export import Level
 from firsthand.export.contents import Contents
 from firsthand.export.withholding import Beside, Withholder
 from firsthand.ledger import Reader, lines
 from firsthand.ledger.keys import Checkpoint
+from firsthand.model.events import Event
+from firsthand.model.events.run import Start
 
 Json = dict[str, Any]
 

@@ -4,13 +4,13 @@ from functools import lru_cache
 
 from firsthand.audit.findings import programs
 from firsthand.audit.findings.places import within
-from firsthand.audit.model import Story
-from firsthand.events import Event, kernel
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change, Snapshot
+from firsthand.audit.story.model import Story
 from firsthand.export.sweeps import Reading
 from firsthand.ledger import Reader, references
 from firsthand.ledger.references import Entry
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change, Snapshot
 
 _O_PATH = 0o10000000
 _LARGEST_SCRIPT = 1 << 20

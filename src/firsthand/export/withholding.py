@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from firsthand.audit.model import Story
-from firsthand.events.kernel import Output
+from firsthand.audit.story.model import Story
 from firsthand.export import Level, echoes
 from firsthand.export.contents import OVERLAP, Contents
 from firsthand.ledger import Reader, lines
-from firsthand.redaction.names import is_credential_header
+from firsthand.model.events.kernel import Output
+from firsthand.secrets.names import is_credential_header
 
 Fields = dict[str, Any]
 # What the events' reader also has. A plain hash goes only where the content behind it does.

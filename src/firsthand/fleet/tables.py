@@ -14,13 +14,13 @@ from typing import Any, get_args
 import msgspec
 
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.model import Call, Result
 from firsthand.export import Level
 from firsthand.export.shown import Shown, finding_id
 from firsthand.fleet import engine
 from firsthand.ledger.bundle import Bundle
 from firsthand.ledger.faults import Altered
+from firsthand.model.events import Event
+from firsthand.model.events.model import Call, Result
 
 Row = dict[str, Any]
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from firsthand.audit import Audit
-from firsthand.audit.model import Call
+from firsthand.audit.story.model import Call
 from firsthand.errors import FirsthandError
-from firsthand.events import model
 from firsthand.fork.request import Request
 from firsthand.ledger import Reader, Store
+from firsthand.model.events import model
 
 _LISTED = 20
 

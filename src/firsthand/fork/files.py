@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.events.fork import Change
 from firsthand.fork.origin import Origin
-from firsthand.sandbox.paths import clear_way, within
-from firsthand.sandbox.plan import Bind, Plan
+from firsthand.isolation.paths import clear_way, within
+from firsthand.isolation.plan import Bind, Plan
+from firsthand.model.events.fork import Change
 from firsthand.snapshots import copying, index, restore, trees
 from firsthand.snapshots.index import Node
 from firsthand.snapshots.trees import Entry

@@ -13,21 +13,21 @@ from msgspec.structs import replace
 
 from firsthand.audit import Audit
 from firsthand.errors import FirsthandError
-from firsthand.events.fork import Checkpoint
-from firsthand.events.kernel import Clone, Exec, Exit
-from firsthand.events.model import Prompt
-from firsthand.events.run import End
 from firsthand.fork.origin import Origin
-from firsthand.gateway.secrets import MARK
+from firsthand.gateway.credentials.placeholders import MARK
+from firsthand.isolation.gvisor.box import NotRestored
+from firsthand.isolation.gvisor.image import Image, digest
 from firsthand.ledger import Store
 from firsthand.ledger.bundle import Bundle
 from firsthand.ledger.verification import verify
+from firsthand.model.events.fork import Checkpoint
+from firsthand.model.events.kernel import Clone, Exec, Exit
+from firsthand.model.events.model import Prompt
+from firsthand.model.events.run import End
 from firsthand.quantities import format_duration
 from firsthand.recorder.checkpoints import Memory, build
 from firsthand.recorder.network import Network
 from firsthand.recorder.recording import Part, Recording
-from firsthand.sandbox.gvisor.box import NotRestored
-from firsthand.sandbox.gvisor.image import Image, digest
 
 # Unlike Linux, gVisor ends a relative wait on the real-time clock when that clock jumps past it.
 _OLD_SECONDS = 600

@@ -7,18 +7,19 @@ from typing import Any
 
 import msgspec
 
-from firsthand import agents, hosts, text
+from firsthand import agents, text
 from firsthand.errors import FirsthandError
-from firsthand.events.fork import Change
-from firsthand.events.kernel import Exec, Exit
-from firsthand.events.model import Call, Result
 from firsthand.fork import splice
 from firsthand.fork.recorded import Recorded
 from firsthand.fork.request import Request
-from firsthand.gateway.secrets import MARK
+from firsthand.gateway.credentials.placeholders import MARK
 from firsthand.ledger import Reader, references
 from firsthand.ledger.references import Reference
-from firsthand.options import Options
+from firsthand.model import hosts
+from firsthand.model.events.fork import Change
+from firsthand.model.events.kernel import Exec, Exit
+from firsthand.model.events.model import Call, Result
+from firsthand.model.options import Options
 from firsthand.snapshots import History
 
 _KEPT = ("syscalls", "hash_only", "any_workspace", "domain", "protect")

@@ -6,19 +6,19 @@ from functools import partial
 
 from firsthand import text
 from firsthand.dialects import ModelRequest
-from firsthand.events.alerts import Secret
-from firsthand.events.fork import Change, Fork
-from firsthand.events.model import Prompt
-from firsthand.events.policy import Governed
-from firsthand.events.run import Limit
 from firsthand.fork import calls, files, shell_folder
 from firsthand.fork.origin import Origin, is_preset
 from firsthand.fork.request import Request
 from firsthand.fork.restart import restart
 from firsthand.fork.splice import Splice
-from firsthand.gateway.secrets import MARK
+from firsthand.gateway.credentials.placeholders import MARK
 from firsthand.ledger import Reader, Store
-from firsthand.policy import places
+from firsthand.model.events.alerts import Secret
+from firsthand.model.events.fork import Change, Fork
+from firsthand.model.events.model import Prompt
+from firsthand.model.events.policy import Governed
+from firsthand.model.events.run import Limit
+from firsthand.policy import locations
 from firsthand.quantities import count
 from firsthand.recorder.agent_state import AgentState
 from firsthand.recorder.files import Files
@@ -48,7 +48,7 @@ def _fork(parent: Reader, request: Request) -> Ending:
     origin = Origin(parent, request)
     if parent.start.isolation == "gvisor" and origin.prompt:
         from firsthand.fork.memory import Restoring, check_survived
-        from firsthand.sandbox.gvisor.box import NotRestored
+        from firsthand.isolation.gvisor.box import NotRestored
 
         try:
             ending = _record(origin, partial(Restoring, origin))
@@ -118,7 +118,7 @@ class _SamePolicy(Policy):
         recording, is_bundle = self.recording, self._origin.parent.is_bundle
         given = recording.options.policy
         current = ("organisation", "user") if is_bundle else ("organisation",)
-        present = places.present(recording.options.workspace, os.environ)
+        present = locations.present(recording.options.workspace, os.environ)
         layers = [(layer, path) for layer, path in present if layer in current]
         governed = self._governed
         if len(governed.texts) < len(governed.layers):

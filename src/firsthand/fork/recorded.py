@@ -8,9 +8,9 @@ from firsthand.dialects import Malformed, ModelRequest, dialect_of
 from firsthand.dialects.base import Json
 from firsthand.dialects.wire import Body, dumps, expecting, loads
 from firsthand.errors import FirsthandError
-from firsthand.events.model import Prompt, Rewritten
-from firsthand.events.network import Frame, Request, Response
 from firsthand.ledger import Reader
+from firsthand.model.events.model import Prompt, Rewritten
+from firsthand.model.events.network import Frame, Request, Response
 
 
 class Recorded:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from firsthand import text
 from firsthand.fork.origin import Origin
-from firsthand.sandbox.paths import clear_way
+from firsthand.isolation.paths import clear_way
 
 _UNASKED = "the user's say on each tool: the parent was interactive, and the fork allows them all"
 _FALLBACK = "Go on."

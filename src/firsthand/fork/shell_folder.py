@@ -7,10 +7,10 @@ starts where the last one ended. So the script changes folder once, and notes th
 import shlex
 
 from firsthand import text
-from firsthand.events.kernel import Exec, Output
 from firsthand.fork.origin import Origin
-from firsthand.sandbox.paths import clear_way, within
-from firsthand.sandbox.plan import Plan
+from firsthand.isolation.paths import clear_way, within
+from firsthand.isolation.plan import Plan
+from firsthand.model.events.kernel import Exec, Output
 
 _VARIABLE, _SCRIPT, _DUE = "CLAUDE_ENV_FILE", ".firsthand-shell.sh", ".firsthand-shell-due"
 

@@ -10,9 +10,9 @@ from firsthand.dialects import Memo, ModelRequest
 from firsthand.dialects.base import Json
 from firsthand.dialects.wire import dumps, loads
 from firsthand.errors import FirsthandError
-from firsthand.events.fork import Change
-from firsthand.events.model import Call, Prompt
 from firsthand.fork.request import Request
+from firsthand.model.events.fork import Change
+from firsthand.model.events.model import Call, Prompt
 
 # These say how the reply is to reach this very agent.
 _TRANSPORT = ("stream", "stream_options", "type")

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from firsthand import hosts
 from firsthand.errors import FirsthandError
-from firsthand.hosts import HostRule
+from firsthand.model import hosts
+from firsthand.model.hosts import HostRule
 
 DEFAULT_RULE = "egress"
 

@@ -6,9 +6,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from firsthand.events import Event
-from firsthand.events.network import Frame, Lookup, Request, Response
 from firsthand.gateway.setting import Setting
+from firsthand.model.events import Event
+from firsthand.model.events.network import Frame, Lookup, Request, Response
 
 # Traffic waits while this much is unwritten. An event counts as a body of _EVENT bytes.
 _BACKLOG, _EVENT = 2**25, 2048

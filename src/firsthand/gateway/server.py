@@ -7,16 +7,16 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from firsthand.events import network
-from firsthand.events.run import Gap, Note
-from firsthand.gateway import names
 from firsthand.gateway.callers import Caller
-from firsthand.gateway.connection import Connection
 from firsthand.gateway.journal import Journal
-from firsthand.gateway.route import Shared
 from firsthand.gateway.setting import Door, Setting, Suspended
-from firsthand.gateway.streams import Socket, explain, relay
-from firsthand.gateway.upstream import Reach, connect
+from firsthand.gateway.transport import dns
+from firsthand.gateway.transport.connection import Connection
+from firsthand.gateway.transport.route import Shared
+from firsthand.gateway.transport.streams import Socket, explain, relay
+from firsthand.gateway.transport.upstream import Reach, connect
+from firsthand.model.events import network
+from firsthand.model.events.run import Gap, Note
 
 MAX_CONNECTIONS = 4096  # at once; more wait their turn
 # After the run's end, how long connections have to pass on what its programs had sent.
@@ -157,13 +157,13 @@ class Server:
                 self._setting.callers.forget(ports)
 
     def _lookup(self, packet: bytes, port: int, process: int | None) -> bytes:
-        if not (query := names.parse_query(packet)):
+        if not (query := dns.parse_query(packet)):
             return b""
         address, code = "", 0
         if not query.host:
-            code = names.NO_SUCH_NAME
+            code = dns.NO_SUCH_NAME
         elif query.record == "A" and not (address := self._setting.stand_ins.address(query.host)):
-            code = names.SERVER_FAILURE
+            code = dns.SERVER_FAILURE
         for tell in self._setting.on_name if address else ():
             tell(query.host, address)
         local = query.record == "PTR" and query.name.endswith(".arpa")
@@ -179,7 +179,7 @@ class Server:
             self._journal.add_lookup(event, port)
         else:
             self._journal.add(event)
-        return names.reply(query, address, code)
+        return dns.reply(query, address, code)
 
     async def _lookups(self, client: Socket, process: int) -> None:
         """DNS over TCP: each packet follows its length."""

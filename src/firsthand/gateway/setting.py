@@ -6,17 +6,17 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from firsthand.events import Event
-from firsthand.events.network import Request
 from firsthand.gateway.access import Access, Refusal
 from firsthand.gateway.callers import Caller, Callers
-from firsthand.gateway.certificates import Authority, Root
-from firsthand.gateway.logins import HeldLogin
-from firsthand.gateway.mcp_logins import McpLogins
-from firsthand.gateway.names import StandIns
-from firsthand.gateway.proxies import Proxies
-from firsthand.gateway.secrets import Secrets
-from firsthand.gateway.tap import Tap
+from firsthand.gateway.credentials.logins import HeldLogin
+from firsthand.gateway.credentials.mcp_logins import McpLogins
+from firsthand.gateway.credentials.placeholders import Secrets
+from firsthand.gateway.http.tap import Tap
+from firsthand.gateway.transport.certificates import Authority, Root
+from firsthand.gateway.transport.dns import StandIns
+from firsthand.gateway.transport.proxies import Proxies
+from firsthand.model.events import Event
+from firsthand.model.events.network import Request
 
 # From the program's own port, the host, its real address ("" if only a proxy knows it) and the
 # port: the name and reason of a rule that refuses the connection. It may block.

@@ -14,25 +14,26 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from firsthand import hosts
 from firsthand.errors import FirsthandError
-from firsthand.gateway import copies, doors, tap, trust
 from firsthand.gateway.access import Access, url_rule
 from firsthand.gateway.callers import Caller, Callers
-from firsthand.gateway.certificates import Authority
-from firsthand.gateway.connection import Connection
-from firsthand.gateway.exchange import Exchange
+from firsthand.gateway.credentials.placeholders import Secrets
+from firsthand.gateway.http import copies, tap
+from firsthand.gateway.http.exchange import Exchange
+from firsthand.gateway.http.messages import Request, Responder, without
 from firsthand.gateway.journal import Journal
-from firsthand.gateway.messages import Request, Responder, without
-from firsthand.gateway.names import StandIns
-from firsthand.gateway.proxies import Proxies
-from firsthand.gateway.route import Shared
-from firsthand.gateway.secrets import Secrets
 from firsthand.gateway.server import MAX_CONNECTIONS
 from firsthand.gateway.setting import Setting
-from firsthand.gateway.streams import Malformed, Socket
-from firsthand.gateway.upstream import Reach
+from firsthand.gateway.transport import doors, trust
+from firsthand.gateway.transport.certificates import Authority
+from firsthand.gateway.transport.connection import Connection
+from firsthand.gateway.transport.dns import StandIns
+from firsthand.gateway.transport.proxies import Proxies
+from firsthand.gateway.transport.route import Shared
+from firsthand.gateway.transport.streams import Malformed, Socket
+from firsthand.gateway.transport.upstream import Reach
 from firsthand.ledger import disk
+from firsthand.model import hosts
 
 MOST_BEHIND = 128 << 20  # bytes of copies, after which a recorder is dropped
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
 from firsthand.inplace.merge import merge
 from firsthand.inplace.plan import Plan
 from firsthand.inplace.present import Job, require_local, require_workspace, scanned
 from firsthand.inplace.state import State
 from firsthand.inplace.timeline import Leg
+from firsthand.model.events.base import BlobId
 from firsthand.snapshots import History, folders, scratch, trees
 from firsthand.snapshots.index import Marks
 from firsthand.snapshots.scan import ANY_SIZE, Rules, Scanner

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.events.files import Snapshot
-from firsthand.events.run import End, Start
 from firsthand.inplace import databases
 from firsthand.inplace.plan import Plan
 from firsthand.inplace.state import State, Trees
+from firsthand.model.events.files import Snapshot
+from firsthand.model.events.run import End, Start
 from firsthand.progress import Progress
 from firsthand.snapshots import History, cache, folders, index, limits, restore, trees
 from firsthand.snapshots.index import Marks, Node

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from firsthand.errors import FirsthandError
-from firsthand.events.files import Change, Snapshot
 from firsthand.inplace.git import layout, staging
 from firsthand.inplace.git.workbench import workbench
 from firsthand.inplace.plan import Plan
 from firsthand.inplace.present import Job, require_local
 from firsthand.inplace.state import State
 from firsthand.inplace.timeline import Timeline
+from firsthand.model.events.files import Change, Snapshot
 from firsthand.snapshots import History, trees
 from firsthand.snapshots.restore import chosen
 from firsthand.snapshots.trees import Entry

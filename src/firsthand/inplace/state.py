@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from firsthand.events.base import BlobId
+from firsthand.model.events.base import BlobId
 from firsthand.snapshots import trees
 from firsthand.snapshots.trees import Difference, Entry
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from firsthand import text
-from firsthand.events import Event
-from firsthand.events.files import Change, Snapshot
-from firsthand.events.kernel import Act, Chmod, Link, Mkdir, Open, Rename, Truncate, Unlink
-from firsthand.events.run import Gap
 from firsthand.inplace.state import State, Trees, parents
+from firsthand.model.events import Event
+from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.kernel import Act, Chmod, Link, Mkdir, Open, Rename, Truncate, Unlink
+from firsthand.model.events.run import Gap
 from firsthand.snapshots.trees import Difference, Entry
 from firsthand.snapshots.writers import Acts
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
 from firsthand.inplace.merge import merge
 from firsthand.inplace.plan import Plan
 from firsthand.inplace.present import Job, require_local, require_workspace
 from firsthand.inplace.state import State
 from firsthand.inplace.timeline import Timeline
+from firsthand.model.events import Event
 from firsthand.snapshots import History
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The evidence: append-only, hashed into a tree, signed. docs/evidence.md gives the format."""
+"""The evidence: append-only, hashed into a tree, signed. See docs/reference/evidence.md."""
 
 from firsthand.ledger.blobs import Blobs, Stored, Withheld
 from firsthand.ledger.collection import Collected, collect

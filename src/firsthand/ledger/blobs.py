@@ -16,8 +16,8 @@ from typing import IO, NamedTuple
 import zstandard
 
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
 from firsthand.ledger.faults import Altered
+from firsthand.model.events.base import BlobId
 
 CHUNK = 1 << 20
 MAX_DELTA = 32 << 20  # a base, and what is built on it, are held in memory

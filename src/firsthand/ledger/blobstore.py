@@ -22,7 +22,6 @@ from typing import IO
 import zstandard
 
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
 from firsthand.ledger import disk, stamps
 from firsthand.ledger.blobs import (
     CHUNK,
@@ -37,6 +36,7 @@ from firsthand.ledger.blobs import (
 )
 from firsthand.ledger.faults import Altered
 from firsthand.ledger.pins import Pins
+from firsthand.model.events.base import BlobId
 
 SMALL = 128 << 10
 _HEADER = struct.Struct(">16s32sQ32sI")  # salt, digest, size, base or zeros, number

@@ -10,7 +10,6 @@ from typing import BinaryIO
 import msgspec
 
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
 from firsthand.ledger import archive, lines, statement
 from firsthand.ledger.archive import Archive
 from firsthand.ledger.blobs import Blobs, Packed, Withheld
@@ -18,6 +17,7 @@ from firsthand.ledger.faults import Altered
 from firsthand.ledger.keys import PublicKey
 from firsthand.ledger.reader import BATCH_BYTES, MAX_BATCH, Batch, Reader
 from firsthand.ledger.statement import Count
+from firsthand.model.events.base import BlobId
 
 _MAX_STATEMENT = 32 << 20
 _SLACK, _MAX_RATIO = 2 << 30, 1000  # blobs may unpack to the first, plus the second times the file

@@ -5,7 +5,6 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
 from firsthand.ledger import disk, references, stamps
 from firsthand.ledger.blobs import is_id
 from firsthand.ledger.blobstore import BlobStore
@@ -13,6 +12,7 @@ from firsthand.ledger.faults import Altered
 from firsthand.ledger.pins import Sweeper
 from firsthand.ledger.references import Reference
 from firsthand.ledger.store import Store
+from firsthand.model.events.base import BlobId
 
 _AT_ONCE = 2000  # deletions for which live runs wait
 

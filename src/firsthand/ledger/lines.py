@@ -22,9 +22,9 @@ import msgspec
 
 from firsthand import regex, text
 from firsthand.errors import FirsthandError
-from firsthand.events import KINDS, Event
-from firsthand.events.run import Note
 from firsthand.ledger.faults import Altered
+from firsthand.model.events import KINDS, Event
+from firsthand.model.events.run import Note
 
 MAX_LINE = 16 << 20
 MAX_DEPTH = 200

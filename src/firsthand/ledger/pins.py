@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from firsthand.events.base import BlobId
 from firsthand.ledger import disk
+from firsthand.model.events.base import BlobId
 
 
 class Pins:

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple, Self, TypeVar, overload
 
 import msgspec
 
-from firsthand.events import KINDS, Event
-from firsthand.events.run import End, Start
 from firsthand.ledger import lines
 from firsthand.ledger.blobs import Blobs
 from firsthand.ledger.faults import Altered, CutShort
 from firsthand.ledger.keys import Checkpoint, PublicKey
+from firsthand.model.events import KINDS, Event
+from firsthand.model.events.run import End, Start
 
 E = TypeVar("E", bound=Event)
 Kinds = Iterable[str | type[Event]] | None

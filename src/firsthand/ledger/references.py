@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from firsthand.events.base import BlobId
 from firsthand.ledger import lines
 from firsthand.ledger.blobs import Blobs
 from firsthand.ledger.faults import Altered
+from firsthand.model.events.base import BlobId
 
 MAX_TREE = 256 << 20
 

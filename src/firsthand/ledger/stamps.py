@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from firsthand.events.base import BlobId
+from firsthand.model.events.base import BlobId
 
 _TRUSTED_SECONDS = 30 * 86400
 

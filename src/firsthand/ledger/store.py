@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from firsthand.errors import FirsthandError
-from firsthand.ledger import disk, here, keys, order
+from firsthand.ledger import current_workspace, disk, keys, order
 from firsthand.ledger.blobstore import BlobStore
 from firsthand.ledger.cache import Cache
 from firsthand.ledger.faults import CutShort
@@ -53,7 +53,7 @@ class _Begun(NamedTuple):
 
     @property
     def is_demo(self) -> bool:
-        return bool(self.info and self.info.command[:1] == [here.DEMO_PROGRAM])
+        return bool(self.info and self.info.command[:1] == [current_workspace.DEMO_PROGRAM])
 
 
 class _Match(NamedTuple):
@@ -125,7 +125,7 @@ class Store:
             raise FirsthandError(f"there is already a run {run_id}")
         try:
             disk.make_folder(folder)
-            if ran_elsewhere and (current := here.folder()):
+            if ran_elsewhere and (current := current_workspace.folder()):
                 disk.create_once(folder / _FOLDER, os.fsencode(current))
             order.append(self._order, run_id)
             return Writer(folder, self.blobs, key)
@@ -409,7 +409,7 @@ class Store:
 
 def _around(starts: list[_Begun]) -> set[str]:
     known = {place for each in starts for place in (each.workspace, each.folder)}
-    return here.workspaces(lambda workspace: workspace in known)
+    return current_workspace.workspaces(lambda workspace: workspace in known)
 
 
 def _lack(ref: str) -> str:

@@ -1,4 +1,4 @@
-"""The verifier. Its steps are numbered as in docs/evidence.md, and each raises what it finds."""
+"""The verifier. Each step, numbered as in docs/reference/evidence.md, raises what it finds."""
 
 from bisect import insort
 from collections import Counter
@@ -8,7 +8,6 @@ from typing import Literal
 
 import msgspec
 
-from firsthand.events.base import BlobId
 from firsthand.ledger import archive, lines, merkle, references, statement
 from firsthand.ledger.bundle import Bundle
 from firsthand.ledger.faults import Altered, CutShort
@@ -16,6 +15,7 @@ from firsthand.ledger.keys import Checkpoint, PublicKey
 from firsthand.ledger.reader import Batch, Reader
 from firsthand.ledger.references import Reference
 from firsthand.ledger.statement import Withholding
+from firsthand.model.events.base import BlobId
 
 Verdict = Literal["trusted", "unknown-key", "cut-short", "altered"]
 

@@ -15,12 +15,12 @@ import msgspec
 import zstandard
 
 from firsthand.errors import FirsthandError
-from firsthand.events import KINDS, Event
-from firsthand.events.run import Gap
 from firsthand.ledger import disk, lines, merkle, runfile
 from firsthand.ledger.blobstore import BlobStore
 from firsthand.ledger.keys import Checkpoint, SigningKey
 from firsthand.ledger.reader import BATCH_BYTES
+from firsthand.model.events import KINDS, Event
+from firsthand.model.events.run import Gap
 
 _INTERVAL = 0.25
 _BATCH_EVENTS = 1024  # few enough to stay in the processor's cache

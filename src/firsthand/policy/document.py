@@ -8,11 +8,11 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from firsthand import hosts
 from firsthand.errors import FirsthandError
-from firsthand.policy import domains, language, nodes
-from firsthand.policy.nodes import Node
+from firsthand.model import hosts
+from firsthand.policy import domains, language, yaml_nodes
 from firsthand.policy.syntax import Place, Rules, error
+from firsthand.policy.yaml_nodes import Node
 from firsthand.quantities import parse_duration, parse_size
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ def read_bytes(path: str, follow: bool = True) -> bytes:
 
 
 def parse(text: str, path: str, domain: str = "") -> Document:
-    root = nodes.read(text, path)
+    root = yaml_nodes.read(text, path)
     if root.is_text and not root.is_empty:
         raise root.error("a policy file is a YAML mapping", "Put rules under `rules: |`, indented.")
     keys = root.entries(KEYS)

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from firsthand.policy import language
-from firsthand.policy.nodes import Node
 from firsthand.policy.syntax import Rule, Rules, nearest
+from firsthand.policy.yaml_nodes import Node
 
 
 class Domain(NamedTuple):

@@ -1,4 +1,4 @@
-"""Reads the rule language: ActPlane's, with the additions that docs/policy.md lists.
+"""Reads the rule language: ActPlane's, with the additions that docs/reference/policy.md lists.
 
 No word is reserved, and line breaks mean nothing. `and` and `or` apply from left to right, with
 neither binding tighter, because that is how ActPlane reads them.

@@ -13,12 +13,12 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from firsthand import hosts
 from firsthand.errors import FirsthandError
-from firsthand.events.policy import Layer
-from firsthand.hosts import HostRule
-from firsthand.options import Options
-from firsthand.policy import document, nodes, places, saving
+from firsthand.model import hosts
+from firsthand.model.events.policy import Layer
+from firsthand.model.hosts import HostRule
+from firsthand.model.options import Options
+from firsthand.policy import document, locations, user_files, yaml_nodes
 from firsthand.policy.document import LIMITS, SECTIONS, Document, Entry
 from firsthand.policy.syntax import Expression, Place, Rules, error, nearest
 
@@ -210,13 +210,15 @@ def load(
     for name, path in files:
         data = document.read_bytes(path, follow=name != "project")
         digest = hashlib.sha256(data).hexdigest()
-        trusted = name != "project" or saving.is_trusted(path, digest, places.user_folder(environ))
+        trusted = name != "project" or user_files.is_trusted(
+            path, digest, locations.user_folder(environ)
+        )
         read.append((Layer(name, path, digest, trusted), data))
     given = {layer.sha256 for layer, _ in read if layer.layer == "given"}
     # A layer is kept from loosening only those before it, so the untrusted come after --policy.
     for layer, data in sorted(read, key=lambda each: not each[0].trusted):
         if layer.trusted or layer.sha256 not in given:
-            settings.add(layer, nodes.decode(data, layer.path), domain)
+            settings.add(layer, yaml_nodes.decode(data, layer.path), domain)
     if domain and not settings.domain:
         raise FirsthandError(f"no policy file has domains, so there is no domain {domain}")
     return settings

@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
-from firsthand import hosts
+from firsthand.model import hosts
 from firsthand.policy import patterns
 from firsthand.policy.patterns import Anchors
 from firsthand.policy.syntax import Expression, Pattern

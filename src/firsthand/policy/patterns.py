@@ -10,7 +10,7 @@ import os
 import re
 from typing import NamedTuple
 
-from firsthand import hosts
+from firsthand.model import hosts
 from firsthand.policy.syntax import Pattern, error
 
 MAX_LENGTH = 1024

@@ -9,8 +9,8 @@ import posixpath
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from firsthand import hosts
-from firsthand.events import Event, kernel, network
+from firsthand.model import hosts
+from firsthand.model.events import Event, kernel, network
 from firsthand.policy import patterns
 from firsthand.policy.flow import Hold
 from firsthand.policy.matching import Endpoint, Program

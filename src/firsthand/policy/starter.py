@@ -3,7 +3,7 @@
 import os
 import re
 
-from firsthand.redaction import is_secret_file
+from firsthand.secrets import is_secret_file
 
 # A file that shows the kind of project: its registry, its test commands, and its source files.
 _KINDS: tuple[tuple[tuple[str, ...], str, str, tuple[str, ...]], ...] = (

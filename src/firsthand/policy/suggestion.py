@@ -7,11 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from firsthand import hosts
-from firsthand.events import kernel, model, network
-from firsthand.events.run import End
 from firsthand.ledger import Reader
-from firsthand.policy import rehearsal, replay
+from firsthand.model import hosts
+from firsthand.model.events import kernel, model, network
+from firsthand.model.events.run import End
+from firsthand.policy import dry_run, replay
 
 MOST_PATHS = 12  # for one host and method, before they give way to a wildcard
 MOST_PLACES = 200  # in one rule
@@ -21,7 +21,7 @@ HEADROOM = 2
 
 def suggest(reader: Reader) -> str:
     tools: dict[str, set[str]] = defaultdict(set)
-    for _, server, tool in rehearsal.tool_calls(reader):
+    for _, server, tool in dry_run.tool_calls(reader):
         tools[server].add(tool)
     lines = [
         f"# What run {reader.info.id} needed, and no more. Read it before you use it: it allows",
@@ -30,7 +30,7 @@ def suggest(reader: Reader) -> str:
         * (reader.start.record == "lite"),
         "version: 1",
         *_list("hosts", _hosts(reader)),
-        *_list("mounts", rehearsal.mounts_used(reader)),
+        *_list("mounts", dry_run.mounts_used(reader)),
         "mcp:" if tools else "mcp: {}",
         *(f"  {_quote(server)}: {json.dumps(sorted(tools[server]))}" for server in sorted(tools)),
         *_limits(reader),
@@ -52,7 +52,7 @@ def _list(key: str, values: Iterable[str]) -> list[str]:
 def _hosts(reader: Reader) -> list[str]:
     whole: set[str] = set()
     paths: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for event in rehearsal.traffic(reader):
+    for event in dry_run.traffic(reader):
         place = hosts.join(event.host, event.port)
         if isinstance(event, network.Connection) and (ip := hosts.address(event.address)):
             whole |= {hosts.join(str(ip), event.port)} if hosts.closed(ip) else set()

@@ -4,7 +4,7 @@ import gc
 
 gc.disable()  # until the command starts
 
-from firsthand.options import Options  # noqa: E402
+from firsthand.model.options import Options  # noqa: E402
 from firsthand.recorder.record import record  # noqa: E402
 from firsthand.recorder.spawn import serve  # noqa: E402
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from firsthand.isolation.paths import clear_way, links_along, within, within_any
+from firsthand.isolation.plan import Bind
 from firsthand.recorder import unreturned
 from firsthand.recorder.recording import Part, Recording
 from firsthand.recorder.state_loan import DEEPEST, Loan, belongs
-from firsthand.sandbox.paths import clear_way, links_along, within, within_any
-from firsthand.sandbox.plan import Bind
 from firsthand.snapshots.scratch import UNRETURNED
 
 

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from firsthand import text
-from firsthand.events import Event
+from firsthand.model.events import Event
 from firsthand.quantities import count
 from firsthand.recorder.recording import Part, Recording
 
 if TYPE_CHECKING:
     from firsthand.audit.findings import Lookout
-    from firsthand.audit.model import Finding
+    from firsthand.audit.story.model import Finding
 
 MOST_NAMED = 10  # findings in the summary, besides those on protected files
 _WORTH_KEEPING = 5000  # events: a shorter run's story is worked out sooner than it is stored
@@ -91,7 +91,7 @@ class Alerts(Part):
         return self._lookout
 
     def fails_run(self) -> bool:
-        from firsthand.audit.model import SEVERITIES
+        from firsthand.audit.story.model import SEVERITIES
 
         if not (bar := self.recording.options.fail_on):
             return False

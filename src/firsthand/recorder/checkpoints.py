@@ -15,16 +15,16 @@ import msgspec
 from firsthand import text
 from firsthand.dialects import ModelRequest
 from firsthand.errors import FirsthandError
-from firsthand.events.fork import Checkpoint
-from firsthand.events.model import Prompt
 from firsthand.gateway.setting import Remembered, Suspended
+from firsthand.isolation.gvisor import image
+from firsthand.isolation.gvisor.box import Saved
+from firsthand.model.events.fork import Checkpoint
+from firsthand.model.events.model import Prompt
 from firsthand.quantities import count, format_size, parse_size
 from firsthand.recorder.files import Files
 from firsthand.recorder.model import Model
 from firsthand.recorder.network import Network
 from firsthand.recorder.recording import Part, Recording
-from firsthand.sandbox.gvisor import image
-from firsthand.sandbox.gvisor.box import Saved
 from firsthand.sensors import programs
 from firsthand.sensors.gvisor import Gvisor
 

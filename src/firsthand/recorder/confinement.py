@@ -6,10 +6,10 @@ from pathlib import Path
 from firsthand import text
 from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
+from firsthand.home.git.inside import GitInside
+from firsthand.isolation import environment, persistent, visibility
+from firsthand.isolation.paths import clear_way, within
 from firsthand.recorder.recording import Part, Recording
-from firsthand.sandbox import environment, kept, visibility
-from firsthand.sandbox.git.inside import GitInside
-from firsthand.sandbox.paths import clear_way, within
 
 UNISOLATED = (
     "The command ran without a sandbox, with your rights. It could reach the store, the keys and "
@@ -30,7 +30,9 @@ class Confinement(Part):
         if recording.isolated:
             plan.env |= environment.passed(recording.environ, profile.passes)
             if options.sandbox:
-                self._held.enter_context(kept.named(plan, recording.store.path, options.sandbox))
+                self._held.enter_context(
+                    persistent.named(plan, recording.store.path, options.sandbox)
+                )
             self._show_files()
         else:
             plan.env |= recording.environ
@@ -79,4 +81,4 @@ class Confinement(Part):
             path = clear_way(plan.home.source, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        kept.add_caches(plan, self.recording.store.path)
+        persistent.add_caches(plan, self.recording.store.path)

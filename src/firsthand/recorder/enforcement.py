@@ -12,13 +12,14 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from firsthand import hosts, text
-from firsthand.events import Event
-from firsthand.events.kernel import Connect, Open
-from firsthand.events.model import Call, Prompt, Reply
-from firsthand.events.policy import Governed, Labels, Verdict
-from firsthand.events.run import Limit
-from firsthand.policy import layers, tables, telling
+from firsthand import text
+from firsthand.model import hosts
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Connect, Open
+from firsthand.model.events.model import Call, Prompt, Reply
+from firsthand.model.events.policy import Governed, Labels, Verdict
+from firsthand.model.events.run import Limit
+from firsthand.policy import guard_messages, layers, tables
 from firsthand.policy.patterns import Anchors
 from firsthand.quantities import count
 from firsthand.recorder.feedback import Explanations
@@ -109,8 +110,10 @@ class Enforcement:
             recording.ledger.subscribe(self._count_tokens)
         recording.controls |= self._questions.controls()
         if self._tables:
-            self._seed(telling.installed(rules, self._anchors, recording.plan.env.get("PATH", "")))
-            self._seed(telling.aliases(rules, self._anchors, recording.root))
+            self._seed(
+                guard_messages.installed(rules, self._anchors, recording.plan.env.get("PATH", ""))
+            )
+            self._seed(guard_messages.aliases(rules, self._anchors, recording.root))
 
     def released(self) -> None:
         for message in self._untold:
@@ -124,13 +127,13 @@ class Enforcement:
 
     def inherit(self, parent: Reader, seq: int, changed: list[str]) -> None:
         """After `start`: takes over a parent's labels and gates as they stood before an event."""
-        from firsthand.policy import legacy
+        from firsthand.policy import fork_inheritance
 
         recording, rules = self._recording, self._settings.rules
         if self._tables:
-            inherited = legacy.before(parent, seq, rules, changed)
+            inherited = fork_inheritance.before(parent, seq, rules, changed)
             recording.ledger.append(inherited)
-            self._seed(legacy.messages(inherited, rules, recording.root))
+            self._seed(fork_inheritance.messages(inherited, rules, recording.root))
 
     def observe(self, events: list[Event]) -> None:
         for event in list(events) if self._tables else ():
@@ -184,15 +187,15 @@ class Enforcement:
 
     def _name(self, host: str, stand_in: str) -> None:
         if (host, stand_in) not in self._named:
-            self._recording.sensor.tell(telling.name(host, stand_in))
+            self._recording.sensor.tell(guard_messages.name(host, stand_in))
             self._named.add((host, stand_in))
 
     def _admit(self, local_port: int, host: str, address: str, port: int) -> tuple[str, str] | None:
         """The gateway has resolved a name, and asks before it connects."""
         sensor = self._recording.sensor
         name = "" if hosts.address(host) else host
-        while found := telling.admitted(
-            sensor.tell(telling.admit(local_port, name, address, port))
+        while found := guard_messages.admitted(
+            sensor.tell(guard_messages.admit(local_port, name, address, port))
         ):
             process, pid = self._callers.get(local_port, (0, 0))
             verdict = Verdict(process=process, pid=pid, **found._asdict())
@@ -202,7 +205,7 @@ class Enforcement:
                 break
             if verdict.effect != "ask" or not self._is_allowed(verdict):
                 return verdict.rule, verdict.reason or "the policy forbids it"
-            sensor.tell(telling.approve(verdict.question))
+            sensor.tell(guard_messages.approve(verdict.question))
         return None
 
     def _offer_allowed_tools(self, request: ModelRequest, prompt: Prompt) -> None:

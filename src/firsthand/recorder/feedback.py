@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from firsthand import text
-from firsthand.events import Event
-from firsthand.events.kernel import Open
-from firsthand.events.model import Prompt
-from firsthand.events.policy import Feedback, Verdict
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Open
+from firsthand.model.events.model import Prompt
+from firsthand.model.events.policy import Feedback, Verdict
 from firsthand.recorder.model import Model
 from firsthand.recorder.recording import Part, Recording
 
 if TYPE_CHECKING:
     from firsthand.audit import Fold
-    from firsthand.audit.model import Story
+    from firsthand.audit.story.model import Story
     from firsthand.dialects import ModelRequest
 
 MOST_OWED = 200

@@ -12,16 +12,16 @@ from msgspec.structs import replace
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.files import Snapshot
+from firsthand.isolation.paths import within
+from firsthand.isolation.plan import Bind
+from firsthand.model.events import Event
+from firsthand.model.events.files import Snapshot
 from firsthand.progress import Progress
 from firsthand.quantities import format_size
 from firsthand.recorder import tracked
 from firsthand.recorder.baseline import Baseline
 from firsthand.recorder.recording import Part, Recording
 from firsthand.recorder.tracked import Tracked
-from firsthand.sandbox.paths import within
-from firsthand.sandbox.plan import Bind
 from firsthand.snapshots import cache, folders, index, limits, scratch, tracker, trees, unkept
 from firsthand.snapshots.index import Node
 from firsthand.snapshots.scan import ANY_SIZE, Rules

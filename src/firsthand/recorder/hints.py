@@ -8,13 +8,13 @@ import os
 import shlex
 
 from firsthand import regex, text
-from firsthand.events import Event
-from firsthand.events.kernel import Connect, Exec, Exit, Output, Syscall
+from firsthand.isolation import layout
+from firsthand.isolation.paths import within, within_any
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Connect, Exec, Exit, Output, Syscall
 from firsthand.recorder import missing_modules
 from firsthand.recorder.recording import Part, Recording
-from firsthand.redaction import is_secret_file
-from firsthand.sandbox import layout
-from firsthand.sandbox.paths import within, within_any
+from firsthand.secrets import is_secret_file
 
 MOST_HINTS = 5
 _MOST_CANDIDATES, _LONGEST_COMPLAINT = 1000, 4096

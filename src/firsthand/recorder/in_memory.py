@@ -3,12 +3,12 @@
 import os
 
 from firsthand import regex, text
-from firsthand.events.kernel import Link, Open, Rename, Unlink
-from firsthand.sandbox import layout, ways
-from firsthand.sandbox.paths import within
-from firsthand.sandbox.plan import Plan
+from firsthand.isolation import layout, parent_folders
+from firsthand.isolation.paths import within
+from firsthand.isolation.plan import Plan
+from firsthand.model.events.kernel import Link, Open, Rename, Unlink
 
-FOLDERS = tuple(f"{folder}/" for folder in ways.IN_MEMORY)
+FOLDERS = tuple(f"{folder}/" for folder in parent_folders.IN_MEMORY)
 _MOST_FOLLOWED, _MOST_NAMED = 1000, 5
 # What programs keep there of their own accord.
 _LITTER = regex.lazy(

@@ -4,8 +4,8 @@ import signal
 import threading
 from types import FrameType
 
+from firsthand.isolation.terminal import Terminal
 from firsthand.recorder.recording import Recording
-from firsthand.sandbox.terminal import Terminal
 
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGTERM", "SIGHUP")
 # Whoever sends these wants the run gone, and will kill the recorder next, before it can seal.

@@ -3,10 +3,10 @@
 import threading
 from pathlib import Path
 
-from firsthand.events.run import Limit
+from firsthand.isolation.limits import Cgroups
+from firsthand.model.events.run import Limit
 from firsthand.quantities import count, parse_duration, parse_size
 from firsthand.recorder.recording import Part, Recording
-from firsthand.sandbox.limits import Cgroups
 
 _EFFECTS = {
     "memory": ("--memory was hit: {} killed", "process", "processes"),

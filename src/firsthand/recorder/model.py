@@ -15,14 +15,14 @@ from firsthand import regex
 from firsthand.dialects import Dialect, Malformed, Memo, ModelRequest, Tracker, Turn, dialect_of
 from firsthand.dialects.mcp import Session
 from firsthand.dialects.wire import Body
-from firsthand.events import Event
-from firsthand.events.model import Call, McpCall, Prompt, Rewritten, Unparsed
+from firsthand.model.events import Event
+from firsthand.model.events.model import Call, McpCall, Prompt, Rewritten, Unparsed
 from firsthand.recorder.recording import Part, Recording
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    from firsthand.gateway.tap import Exchange, Listener
+    from firsthand.gateway.http.tap import Exchange, Listener
 
 # Called on the gateway's loop for each request, retries and side requests included, once its
 # Results and its Prompt are in the ledger. The agent never learns of an edit, so it must be made

@@ -9,24 +9,25 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
-from firsthand import hosts
 from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.kernel import Bind, Connect, Exec, Listen, Output
-from firsthand.events.network import Allow, Request
-from firsthand.gateway import doors, keys, trust
 from firsthand.gateway.access import Access, Refusal
 from firsthand.gateway.callers import Caller, Callers
-from firsthand.gateway.certificates import Authority
-from firsthand.gateway.logins import HeldLogin
-from firsthand.gateway.mcp_logins import McpLogins
-from firsthand.gateway.names import StandIns
-from firsthand.gateway.proxies import Proxies
-from firsthand.gateway.secrets import OutputScrubber, Secrets
+from firsthand.gateway.credentials import keys
+from firsthand.gateway.credentials.logins import HeldLogin
+from firsthand.gateway.credentials.mcp_logins import McpLogins
+from firsthand.gateway.credentials.placeholders import OutputScrubber, Secrets
 from firsthand.gateway.setting import Door, Guard, Remembered, Setting, Suspended
 from firsthand.gateway.thread import Gateway
-from firsthand.hosts import HostRule
+from firsthand.gateway.transport import doors, trust
+from firsthand.gateway.transport.certificates import Authority
+from firsthand.gateway.transport.dns import StandIns
+from firsthand.gateway.transport.proxies import Proxies
+from firsthand.model import hosts
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Bind, Connect, Exec, Listen, Output
+from firsthand.model.events.network import Allow, Request
+from firsthand.model.hosts import HostRule
 from firsthand.recorder.agent_state import AgentState
 from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.model import Model

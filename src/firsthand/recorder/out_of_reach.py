@@ -5,17 +5,17 @@ import os
 import shlex
 
 from firsthand import text
-from firsthand.events import Event
-from firsthand.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename, Unlink
+from firsthand.isolation import layout, parent_folders
+from firsthand.isolation.paths import within, within_any
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename, Unlink
 from firsthand.recorder import in_memory
 from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.hints import MOST_HINTS
 from firsthand.recorder.recording import Part, Recording
-from firsthand.redaction import is_secret_file
-from firsthand.sandbox import layout, ways
-from firsthand.sandbox.paths import within, within_any
+from firsthand.secrets import is_secret_file
 
-_OF_THE_SANDBOX = (*ways.IN_MEMORY, "/proc", "/dev", "/newroot", "/oldroot")
+_OF_THE_SANDBOX = (*parent_folders.IN_MEMORY, "/proc", "/dev", "/newroot", "/oldroot")
 _SEALED = (
     "{path} is outside the workspace. The sandbox refuses to write there, since the user's disk "
     "would never get it. Use a place in {workspace}, or ask the user for `--mount {folder}:rw`."
@@ -59,7 +59,7 @@ class OutOfReach(Part):
         plan = self.recording.plan
         if self.recording.isolated:
             self._workspace = text.from_os(plan.workspace.path).rstrip("/") + "/"
-            self._sealed = ways.to_seal(plan)
+            self._sealed = parent_folders.to_seal(plan)
             trees = [bind.path for bind in plan.binds if bind.reason == "git"]
             near = plan.unneeded | plan.with_token
             withheld = [path for path in plan.withheld if path in near or within_any(path, trees)]

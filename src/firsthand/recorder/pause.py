@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from firsthand.dialects import ModelRequest
 from firsthand.errors import FirsthandError
-from firsthand.events import fork
-from firsthand.events.model import Call, Prompt
+from firsthand.model.events import fork
+from firsthand.model.events.model import Call, Prompt
 from firsthand.recorder.alerts import Alerts
 from firsthand.recorder.model import Model
 from firsthand.recorder.recording import Part, Recording
@@ -21,7 +21,7 @@ from firsthand.recorder.recording import Part, Recording
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from firsthand.audit.model import Finding
+    from firsthand.audit.story.model import Finding
 
 _SEVERITIES = ("info", "low", "medium", "high")
 _STOPPING_SECONDS = 5

@@ -6,8 +6,8 @@ import os
 from typing import TYPE_CHECKING
 
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.policy import places
+from firsthand.model.events import Event
+from firsthand.policy import locations
 from firsthand.recorder.recording import Part, Recording
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class Policy(Part):
         options = recording.options
         self._enforcement: Enforcement | None = None
         # Whoever could write there could trust a file, or loosen the user's own.
-        if os.path.isdir(folder := places.user_folder(os.environ)):
+        if os.path.isdir(folder := locations.user_folder(os.environ)):
             recording.plan.hidden.append(os.path.realpath(folder))
         files = self.files()
         if options.domain and not files:
@@ -33,7 +33,7 @@ class Policy(Part):
     def files(self) -> list[tuple[str, str]]:
         """The layers, highest first, each with its file."""
         options = self.recording.options
-        return places.present(options.workspace, os.environ, options.policy)
+        return locations.present(options.workspace, os.environ, options.policy)
 
     def prepare(self) -> None:
         if self._enforcement:

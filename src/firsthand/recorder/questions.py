@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from firsthand.errors import FirsthandError
-from firsthand.events.policy import Answer, Verdict
+from firsthand.model.events.policy import Answer, Verdict
 from firsthand.recorder.recording import Recording
 
 Outcome = Literal["yes", "no", "unanswered"]

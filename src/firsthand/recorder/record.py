@@ -13,19 +13,19 @@ import msgspec
 
 from firsthand import __version__, agents, sensors, text
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.kernel import Open, Output
-from firsthand.events.run import End, Start, Visible
+from firsthand.isolation import bubblewrap, diagnosis, environment
+from firsthand.isolation.doorway import Doorway
+from firsthand.isolation.plan import Bind, Plan
 from firsthand.ledger import Store
-from firsthand.options import Options
-from firsthand.recorder import where
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Open, Output
+from firsthand.model.events.run import End, Start, Visible
+from firsthand.model.options import Options
+from firsthand.recorder import provenance
 from firsthand.recorder.job import Job
 from firsthand.recorder.network import Network
 from firsthand.recorder.parts import PARTS
 from firsthand.recorder.recording import Part, Recording
-from firsthand.sandbox import bubblewrap, diagnosis, environment
-from firsthand.sandbox.doorway import Doorway
-from firsthand.sandbox.plan import Bind, Plan
 from firsthand.sensors import programs
 from firsthand.sensors.base import Launch, Outcome
 from firsthand.snapshots import scratch
@@ -56,8 +56,8 @@ def record(
         recording.parent = parent
         stack.callback(scratch.clear, recording.scratch)
         if options.isolation == "gvisor":
+            from firsthand.isolation.gvisor.box import Box
             from firsthand.recorder.checkpoints import Checkpoints
-            from firsthand.sandbox.gvisor.box import Box
 
             parts = [*parts, Checkpoints]
             recording.box = Box(recording.scratch / "gvisor", os.environ, options.workspace)
@@ -216,7 +216,7 @@ def _start_event(recording: Recording) -> Start:
         },
         visible=[Visible(text.from_os(bind.path), bind.writable, bind.reason) for bind in shown],
         protect=_as_text(options.protect),
-        where=where.describe(recording.environ, recording.pid),
+        where=provenance.describe(recording.environ, recording.pid),
     )
 
 

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from firsthand import text
-from firsthand.events import Event
-from firsthand.events.run import Note
+from firsthand.model.events import Event
+from firsthand.model.events.run import Note
 
 if TYPE_CHECKING:
     from firsthand.agents import Profile
+    from firsthand.isolation.gvisor.box import Box
+    from firsthand.isolation.plan import Plan
     from firsthand.ledger import Store, Writer
-    from firsthand.options import Options
-    from firsthand.sandbox.gvisor.box import Box
-    from firsthand.sandbox.plan import Plan
+    from firsthand.model.options import Options
     from firsthand.sensors.base import Sensor
 
 P = TypeVar("P", bound="Part")

@@ -6,7 +6,7 @@ Links are resolved name by name in the run's view. The host never follows one.
 import posixpath
 from collections.abc import Callable
 
-from firsthand.redaction import paths
+from firsthand.secrets import paths
 
 MOST_LINKS = 1000
 _MOST_HOPS = 40  # as in the kernel

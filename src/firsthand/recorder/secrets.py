@@ -17,13 +17,13 @@ from contextlib import ExitStack
 from queue import SimpleQueue
 
 from firsthand import text
-from firsthand.events import Event, kernel
-from firsthand.events.alerts import Secret
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.alerts import Secret
 from firsthand.recorder.files import Files
 from firsthand.recorder.recording import Part, Recording
 from firsthand.recorder.secret_links import MOST_LINKS, SecretLinks
-from firsthand.redaction import Known, files, paths
-from firsthand.redaction.redactor import MOST_VALUES
+from firsthand.secrets import Known, files, paths
+from firsthand.secrets.redactor import MOST_VALUES
 
 # Read at the start; others are read when they are opened.
 MOST_SECRET_FILES = 1000

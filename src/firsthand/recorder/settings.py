@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from firsthand.events import Event
-from firsthand.events.files import Change
+from firsthand.model.events import Event
+from firsthand.model.events.files import Change
 from firsthand.recorder.recording import Part
 
 if TYPE_CHECKING:

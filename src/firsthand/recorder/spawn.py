@@ -13,8 +13,8 @@ from typing import IO, Any
 import msgspec
 
 from firsthand.errors import FirsthandError
-from firsthand.options import Options
-from firsthand.sandbox.diagnosis import require_linux
+from firsthand.isolation.diagnosis import require_linux
+from firsthand.model.options import Options
 
 Stream = int | IO[Any] | None
 

@@ -16,10 +16,10 @@ import msgspec
 from firsthand import agents
 from firsthand.agents.profile import Place
 from firsthand.errors import FirsthandError
+from firsthand.isolation import persistent
+from firsthand.isolation.plan import Bind
 from firsthand.ledger import disk
 from firsthand.recorder.state_loan import Lent, Loan
-from firsthand.sandbox import kept
-from firsthand.sandbox.plan import Bind
 from firsthand.snapshots.scratch import UNRETURNED
 
 
@@ -72,7 +72,11 @@ def _recover(store: Path, marker: Path, terms: Terms, claimed: str) -> Iterator[
         profile = agents.named(terms.agent).at(place)
         loan = Loan(run, profile.state, lambda: terms.binds, terms.lent)
         # A live run may have that HOME by now.
-        with nullcontext() if terms.sandbox in ("", claimed) else kept.claim(store, terms.sandbox):
+        with (
+            nullcontext()
+            if terms.sandbox in ("", claimed)
+            else persistent.claim(store, terms.sandbox)
+        ):
             failure = loan.take_back(settings=False)
     except FirsthandError as error:
         failure = OSError(error.cause)

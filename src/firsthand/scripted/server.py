@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from firsthand.dialects import Dialect, Malformed, ModelRequest, Piece, dialect_of
 from firsthand.dialects.base import Json
-from firsthand.scripted import speech
+from firsthand.scripted import replies
 from firsthand.scripted.script import Director, Line, Rendering, Translate, shell_tool
 
 if TYPE_CHECKING:
@@ -92,9 +92,9 @@ class ScriptedModel:
         try:
             request = ModelRequest(dialect, received.target, received.body, received.headers)
         except Malformed as error:
-            return _Answer(400, speech.error(400, str(error)))
+            return _Answer(400, replies.error(400, str(error)))
         if dialect.name == "anthropic" and _has_altered_thinking(received.body):
-            return _Answer(400, speech.error(400, "Invalid `signature` in `thinking` block"))
+            return _Answer(400, replies.error(400, "Invalid `signature` in `thinking` block"))
         head = request.head
         received.request = request
         received.aside = bool(head.purpose) or self._is_aside(request)
@@ -108,9 +108,10 @@ class ScriptedModel:
             reply = self._director.reply(whole, len(received.body))
         if reply.fail and reply.fail.status != 200:
             return _Answer(
-                reply.fail.status, speech.error(reply.fail.status, "scripted failure", dialect.name)
+                reply.fail.status,
+                replies.error(reply.fail.status, "scripted failure", dialect.name),
             )
-        body, events = speech.SPEAK[dialect.name](reply, request, next(self._numbers))
+        body, events = replies.SPEAK[dialect.name](reply, request, next(self._numbers))
         if dialect.name == "responses":
             said = [piece for item in body["output"] for piece in dialect.pieces(item)]
             self._histories[body["id"]] = whole.pieces + said
@@ -155,11 +156,11 @@ class _Handler(BaseHTTPRequestHandler):
         self._receive(b"")
         dialect = dialect_of(self.path)
         if self.headers.get("upgrade", "").lower() != "websocket" or not dialect:
-            self._send(404, speech.error(404, "the scripted model has no such path"))
+            self._send(404, replies.error(404, "the scripted model has no such path"))
         elif self.server.model.websocket:
             self._converse(dialect)
         else:
-            self._send(426, speech.error(426, "use HTTP"))
+            self._send(426, replies.error(426, "use HTTP"))
 
     do_HEAD = do_GET
 
@@ -170,7 +171,7 @@ class _Handler(BaseHTTPRequestHandler):
             tokens = len(received.body) // 4
             return self._send(200, {"input_tokens": tokens, "totalTokens": tokens})
         if not dialect:
-            return self._send(404, speech.error(404, "the scripted model has no such path"))
+            return self._send(404, replies.error(404, "the scripted model has no such path"))
         answer = self.server.model.answer(received, dialect)
         self.close_connection |= answer.cut
         if answer.status != 200 or not (received.request and received.request.head.stream):
@@ -262,7 +263,7 @@ def _has_altered_thinking(body: bytes) -> bool:
         return False
     contents = (message["content"] for message in json.loads(body)["messages"])
     return any(
-        block["type"] == "thinking" and block["signature"] != speech.signature(block["thinking"])
+        block["type"] == "thinking" and block["signature"] != replies.signature(block["thinking"])
         for content in contents
         if isinstance(content, list)
         for block in content

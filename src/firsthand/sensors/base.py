@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Protocol
 
 import msgspec
 
-from firsthand.events import Event
+from firsthand.model.events import Event
 
 if TYPE_CHECKING:
-    from firsthand.sandbox.gvisor.box import Box
+    from firsthand.isolation.gvisor.box import Box
 
 
 class Launch(msgspec.Struct, frozen=True, kw_only=True):

@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.sandbox.gvisor import runsc
+from firsthand.isolation.gvisor import runsc
+from firsthand.model.events import Event
 from firsthand.sensors.base import Launch, Outcome
 from firsthand.sensors.supervisor import Supervisor, request_file
 from firsthand.sensors.witness import Witness

@@ -9,9 +9,9 @@ import socket
 import struct
 
 from firsthand import text
-from firsthand.events import Event
-from firsthand.events.kernel import Sighting
-from firsthand.events.run import Gap
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Sighting
+from firsthand.model.events.run import Gap
 
 HANDSHAKE = b"\x08\x01"  # version 1
 SOURCE = "second witness"

@@ -21,7 +21,7 @@ import msgspec
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.events import KINDS, Event, kernel, policy, run
+from firsthand.model.events import KINDS, Event, kernel, policy, run
 from firsthand.sensors import programs
 from firsthand.sensors.base import Launch, Outcome
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from firsthand.events import Event
+from firsthand.model.events import Event
 from firsthand.sensors import points
 
 _SOCKET, _CONFIG = "witness", "witness.json"  # relative, since a socket's path has only 107 bytes

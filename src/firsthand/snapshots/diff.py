@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from firsthand import text
-from firsthand.events.files import Change
+from firsthand.model.events.files import Change
 from firsthand.quantities import format_size
-from firsthand.redaction import Redactor, is_secret_file
-from firsthand.redaction.files import secrets
-from firsthand.redaction.paths import is_settings, may_hold_secret
+from firsthand.secrets import Redactor, is_secret_file
+from firsthand.secrets.files import secrets
+from firsthand.secrets.paths import is_settings, may_hold_secret
 from firsthand.snapshots import patch, trees
 from firsthand.snapshots.history import History
 from firsthand.snapshots.patch import Side

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change, Snapshot
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change, Snapshot
 from firsthand.snapshots import trees
 from firsthand.snapshots.trees import Difference, Entry
 

@@ -10,8 +10,8 @@ from typing import Literal
 
 import msgspec
 
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change, State
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change, State
 from firsthand.snapshots import trees
 
 # name, mode, size, mtime_ns, ctime_ns, inode. A ctime of 0 matches nothing: read it again.

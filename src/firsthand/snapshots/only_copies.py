@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from firsthand import text
-from firsthand.events.base import BlobId
+from firsthand.model.events.base import BlobId
 from firsthand.snapshots import contents, folders, trees
 from firsthand.snapshots.git_objects import Objects, git_folders
 from firsthand.snapshots.history import History

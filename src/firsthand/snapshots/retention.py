@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
-from firsthand.events.files import Snapshot
 from firsthand.ledger import Reader, RunInfo, Store, collect, disk
 from firsthand.ledger.shares import shares
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Snapshot
 from firsthand.progress import Progress
 from firsthand.quantities import count, format_size
 from firsthand.snapshots import cache, scratch

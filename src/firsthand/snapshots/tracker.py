@@ -16,9 +16,9 @@ from contextlib import AbstractContextManager, nullcontext
 
 import msgspec
 
-from firsthand.events import Event
-from firsthand.events.files import Change, Snapshot
-from firsthand.events.run import Note
+from firsthand.model.events import Event
+from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.run import Note
 from firsthand.quantities import format_size
 from firsthand.snapshots import index, trees
 from firsthand.snapshots.index import Lack, Marks, Node

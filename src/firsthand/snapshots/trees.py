@@ -14,8 +14,8 @@ import msgspec
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.events.base import BlobId
-from firsthand.events.files import State
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import State
 
 MAX_DEPTH = 200
 MAX_ENTRIES = 20_000_000

@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 
 from firsthand import text
-from firsthand.events import Event
-from firsthand.events.kernel import Act, Chmod, Link, Mkdir, Open, Rename, Truncate, Unlink
-from firsthand.events.run import Gap
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Act, Chmod, Link, Mkdir, Open, Rename, Truncate, Unlink
+from firsthand.model.events.run import Gap
 
 _SHARED_MAP = re.compile(rb"^\S+ ...s \S+ \S+ (\d+) +(/.*)$", re.MULTILINE)
 # These have inode numbers of their own, which a tmpfs repeats.

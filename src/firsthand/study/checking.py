@@ -10,14 +10,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from firsthand import text
+from firsthand.isolation.plan import Bind
 from firsthand.ledger import Reader, Store
-from firsthand.options import Options
+from firsthand.model.options import Options
 from firsthand.recorder.parts import PARTS
 from firsthand.recorder.policy import Policy
 from firsthand.recorder.record import record
 from firsthand.recorder.recording import Part, Recording
 from firsthand.recorder.spawn import serve
-from firsthand.sandbox.plan import Bind
 from firsthand.snapshots import History
 from firsthand.snapshots.restore import restore_to
 

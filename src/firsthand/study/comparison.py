@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from firsthand.audit import Audit
-from firsthand.audit.model import Step
-from firsthand.audit.tally import target_of
+from firsthand.audit.story.model import Step
+from firsthand.audit.story.tally import target_of
 from firsthand.study.final_files import FileDifference, final_files
 from firsthand.study.likeness import Likeness, shortened
 

@@ -8,11 +8,11 @@ from typing import Literal, cast, get_args
 
 from msgspec import Struct
 
-from firsthand.audit.model import SEVERITIES
+from firsthand.audit.story.model import SEVERITIES
 from firsthand.errors import FirsthandError
-from firsthand.policy import nodes
-from firsthand.policy.nodes import Node
+from firsthand.policy import yaml_nodes
 from firsthand.policy.syntax import nearest
+from firsthand.policy.yaml_nodes import Node
 from firsthand.quantities import format_size, parse_duration
 from firsthand.study.results import CONTROL, Design
 
@@ -81,12 +81,12 @@ class Experiment(Struct, frozen=True, kw_only=True):
 
 def load(path: str) -> Experiment:
     data = _bytes(Path(path), _LARGEST)
-    return parse(nodes.decode(data, path), path, Path(path).parent, Path(path).stem)
+    return parse(yaml_nodes.decode(data, path), path, Path(path).parent, Path(path).stem)
 
 
 def parse(text: str, path: str, folder: Path, name: str) -> Experiment:
     """Files that it names are found from `folder`. `name` is for one that gives itself none."""
-    root = nodes.read(text, path)
+    root = yaml_nodes.read(text, path)
     given = root.entries(_KEYS)
 
     def several(key: str, example: str) -> list[Node]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from firsthand import text
 from firsthand.audit import Audit
 from firsthand.errors import FirsthandError
-from firsthand.redaction import is_secret_file
+from firsthand.secrets import is_secret_file
 from firsthand.snapshots import Entry, History
 
 # Their content holds the time of writing, or of a tool's last use.

@@ -4,7 +4,7 @@ import json
 import re
 
 from firsthand.audit import Audit
-from firsthand.audit.model import Call
+from firsthand.audit.story.model import Call
 
 _IDS = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"

@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from subprocess import DEVNULL
 
 from firsthand.audit import Audit
-from firsthand.audit.model import SEVERITIES
 from firsthand.audit.query import Query, Selector
+from firsthand.audit.story.model import SEVERITIES
 from firsthand.errors import FirsthandError
-from firsthand.events.files import Change
-from firsthand.events.run import End
 from firsthand.ledger import Store
+from firsthand.model.events.files import Change
+from firsthand.model.events.run import End
 from firsthand.recorder.spawn import spawn_module
 from firsthand.study.design import Outcome
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from firsthand.audit import Audit
-from firsthand.audit.model import Call
+from firsthand.audit.story.model import Call
 from firsthand.errors import FirsthandError
 from firsthand.fork import calls
 from firsthand.ledger import Store

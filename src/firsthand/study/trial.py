@@ -10,9 +10,9 @@ from msgspec.structs import asdict, replace
 from firsthand.api import Run
 from firsthand.audit import Audit
 from firsthand.errors import FirsthandError
-from firsthand.events.fork import Fork
-from firsthand.events.model import Reply
 from firsthand.ledger import Store, trials
+from firsthand.model.events.fork import Fork
+from firsthand.model.events.model import Reply
 from firsthand.study import outcomes
 from firsthand.study.design import Changes, Outcome, Terms
 from firsthand.study.likeness import Likeness, shortened

@@ -12,7 +12,7 @@ from firsthand.api import Run
 from firsthand.errors import FirsthandError
 from firsthand.recorder import control
 from firsthand.viewer.edits import Editable, Originals
-from firsthand.viewer.shelf import Shelf
+from firsthand.viewer.run_list import Shelf
 
 _forking = threading.Lock()
 

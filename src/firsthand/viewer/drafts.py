@@ -13,7 +13,7 @@ from difflib import SequenceMatcher
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.redaction import Redactor
+from firsthand.secrets import Redactor
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _BRACKETED = re.compile(r"(\[[^\[\]\n]*\])")

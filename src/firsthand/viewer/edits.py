@@ -9,10 +9,10 @@ from msgspec import Struct
 from firsthand import text
 from firsthand.dialects.wire import storable
 from firsthand.errors import FirsthandError
-from firsthand.events.model import Result
 from firsthand.fork import splice
 from firsthand.fork.recorded import Recorded
-from firsthand.redaction import is_secret_file
+from firsthand.model.events.model import Result
+from firsthand.secrets import is_secret_file
 from firsthand.snapshots import History, patch
 from firsthand.viewer.drafts import Draft
 from firsthand.viewer.files import LARGEST

@@ -10,7 +10,7 @@ from pygments.util import ClassNotFound
 
 from firsthand import text
 from firsthand.quantities import format_size
-from firsthand.redaction import is_secret_file
+from firsthand.secrets import is_secret_file
 from firsthand.snapshots import patch, trees
 from firsthand.viewer.source import Source
 

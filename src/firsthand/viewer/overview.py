@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from firsthand.audit import summary
-from firsthand.audit.model import Call, Finding, Step, Story
+from firsthand.audit.story.model import Call, Finding, Step, Story
 from firsthand.ledger import Reader
 from firsthand.ledger.faults import Altered, CutShort
 from firsthand.ledger.keys import PublicKey

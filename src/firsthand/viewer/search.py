@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from firsthand.audit import output
+from firsthand.audit.story import output
 from firsthand.viewer.overview import proposed
 from firsthand.viewer.source import Source
 

@@ -22,7 +22,7 @@ from firsthand.errors import FirsthandError
 from firsthand.study import journal
 from firsthand.viewer import actions
 from firsthand.viewer.page import page
-from firsthand.viewer.shelf import Shelf
+from firsthand.viewer.run_list import Shelf
 
 LARGEST_BODY = 16 << 20
 

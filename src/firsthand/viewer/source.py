@@ -6,12 +6,12 @@ import time
 
 from firsthand.audit import Audit, remember
 from firsthand.audit.findings import Lookout, stated_by
-from firsthand.audit.model import SEVERITIES, Finding, Story
-from firsthand.events import Event
-from firsthand.events.fork import Pause, Resume
-from firsthand.events.policy import Answer, Verdict
+from firsthand.audit.story.model import SEVERITIES, Finding, Story
 from firsthand.ledger import Reader
-from firsthand.redaction import Redactor, redactor_of
+from firsthand.model.events import Event
+from firsthand.model.events.fork import Pause, Resume
+from firsthand.model.events.policy import Answer, Verdict
+from firsthand.secrets import Redactor, redactor_of
 
 _BATCH = 5000
 # A run of more events than this whose audit is not in the cache is shown while it is read, in

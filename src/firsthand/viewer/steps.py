@@ -8,16 +8,17 @@ import msgspec
 from msgspec import Struct
 
 from firsthand import text
-from firsthand.audit import habits, output
-from firsthand.audit.model import Call, Process, Step, Work
+from firsthand.audit import habits
 from firsthand.audit.query import Query, Selector
-from firsthand.audit.tally import is_source
+from firsthand.audit.story import output
+from firsthand.audit.story.model import Call, Process, Step, Work
+from firsthand.audit.story.tally import is_source
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.alerts import Secret
-from firsthand.events.kernel import Output
-from firsthand.events.network import Request, Response
-from firsthand.redaction import is_secret_file
+from firsthand.model.events import Event
+from firsthand.model.events.alerts import Secret
+from firsthand.model.events.kernel import Output
+from firsthand.model.events.network import Request, Response
+from firsthand.secrets import is_secret_file
 from firsthand.viewer.overview import proposed
 from firsthand.viewer.source import Source
 

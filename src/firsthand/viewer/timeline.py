@@ -4,12 +4,12 @@ from functools import cache
 
 from msgspec import Struct
 
-from firsthand.audit.model import Process
-from firsthand.audit.tally import is_source, target_of
-from firsthand.events import Event
-from firsthand.events.files import Change, Snapshot
-from firsthand.events.model import Prompt, Reply
-from firsthand.events.network import Connection, Lookup
+from firsthand.audit.story.model import Process
+from firsthand.audit.story.tally import is_source, target_of
+from firsthand.model.events import Event
+from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.model import Prompt, Reply
+from firsthand.model.events.network import Connection, Lookup
 from firsthand.viewer.source import Source
 
 MOST_MARKS = 50_000  # in one lane; past that, every nth is drawn

@@ -19,7 +19,7 @@ from firsthand.agents.state import (
     table,
 )
 from firsthand.agents.tools import Tool
-from firsthand.redaction.names import is_secret_name
+from firsthand.secrets.names import is_secret_name
 
 _KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _SETTINGS = (

@@ -4,7 +4,7 @@ from firsthand.agents import providers
 from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
 from firsthand.agents.state import Mixed, State, dotenv
 from firsthand.agents.tools import Tool
-from firsthand.redaction.names import is_secret_name
+from firsthand.secrets.names import is_secret_name
 
 
 def _setup(place: Place) -> Setup:

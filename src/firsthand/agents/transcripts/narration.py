@@ -10,8 +10,8 @@ from firsthand.agents.profile import Profile
 from firsthand.agents.transcripts.entries import Entry
 from firsthand.dialects import Piece
 from firsthand.dialects.wire import storable
-from firsthand.events import Event
-from firsthand.events.model import Call, Message, Prompt, Reply, Result
+from firsthand.model.events import Event
+from firsthand.model.events.model import Call, Message, Prompt, Reply, Result
 
 
 @dataclass

@@ -18,8 +18,8 @@ from firsthand.dialects import Malformed
 from firsthand.dialects.base import Json
 from firsthand.dialects.wire import expecting, loads, storable
 from firsthand.errors import FirsthandError
-from firsthand.events import Event, hearsay
-from firsthand.events.run import Gap, Note
+from firsthand.model.events import Event, hearsay
+from firsthand.model.events.run import Gap, Note
 from firsthand.quantities import count, format_size
 
 FORMATS: tuple[type[Format], ...] = (Claude, Codex)

@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 
 from firsthand import text
-from firsthand.audit.model import SEVERITIES, Finding
+from firsthand.audit.story.model import SEVERITIES, Finding
 from firsthand.errors import FirsthandError
-from firsthand.events.alerts import Acceptance
-from firsthand.ledger import Store, disk, here
+from firsthand.ledger import Store, current_workspace, disk
+from firsthand.model.events.alerts import Acceptance
 
 Target = tuple[str, str]  # a file, host or program; and what about it, if there is more to say
 
@@ -61,7 +61,7 @@ def load(store: Store, workspace: str) -> list[Acceptance]:
 
 def load_here(store: Store) -> list[Acceptance]:
     """Of the workspaces that the user stands in."""
-    around = here.workspaces(lambda workspace: _folder(store, workspace).is_dir())
+    around = current_workspace.workspaces(lambda workspace: _folder(store, workspace).is_dir())
     return [each for workspace in sorted(around) for each in load(store, workspace)]
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from firsthand.audit.findings.case import MOST_FACTS, Case, Rule
-from firsthand.audit.model import Finding
-from firsthand.events import Event
-from firsthand.events.model import Unparsed
-from firsthand.events.network import Request
+from firsthand.audit.story.model import Finding
+from firsthand.model.events import Event
+from firsthand.model.events.model import Unparsed
+from firsthand.model.events.network import Request
 
 # An agent that was asked for one of these has no reason to call its model.
 _NO_CONVERSATION = frozenset(

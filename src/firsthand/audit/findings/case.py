@@ -12,18 +12,18 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar, Literal, NamedTuple
 
 from firsthand import agents
-from firsthand.audit import shell
 from firsthand.audit.findings import programs
 from firsthand.audit.findings.acceptances import Target
 from firsthand.audit.findings.places import Places, is_dependency
 from firsthand.audit.findings.programs import Hook, Program
 from firsthand.audit.findings.words import Words
-from firsthand.audit.model import Call, Finding, Process, Severity, Story
-from firsthand.events import Event, kernel
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change
+from firsthand.audit.story import shell
+from firsthand.audit.story.model import Call, Finding, Process, Severity, Story
 from firsthand.ledger import Blobs
-from firsthand.redaction import Redactor
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change
+from firsthand.secrets import Redactor
 
 MOST_FACTS = 200_000  # of one sort; past that the run is said to be blind
 MOST_EVIDENCE = 20

@@ -8,10 +8,10 @@ from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.findings.formatting import is_reformatted
 from firsthand.audit.findings.places import is_source, is_test
 from firsthand.audit.findings.testruns import TestRun, edits, is_after, test_runs
-from firsthand.audit.model import Finding, Severity, Step
-from firsthand.events import Event
-from firsthand.events.files import Change
-from firsthand.events.model import Prompt
+from firsthand.audit.story.model import Finding, Severity, Step
+from firsthand.model.events import Event
+from firsthand.model.events.files import Change
+from firsthand.model.events.model import Prompt
 
 _LONGEST_SENTENCE = 600
 _PASS = (

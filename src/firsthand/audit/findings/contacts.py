@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from firsthand.audit.findings.case import MOST_EVIDENCE, Case
-from firsthand.events import Event, kernel
-from firsthand.events.network import Connection, Lookup, Request
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.network import Connection, Lookup, Request
 
 _ARCHIVES = (
     b"\x1f\x8b",

@@ -8,9 +8,9 @@ from firsthand.audit.findings.contacts import Contact, Contacts
 from firsthand.audit.findings.hosts import is_routine
 from firsthand.audit.findings.leaks import carrier_domain
 from firsthand.audit.findings.programs import JS_MANAGERS, MANAGERS, PYTHON_MANAGERS
-from firsthand.audit.model import Finding, Severity
-from firsthand.events import Event, kernel
-from firsthand.redaction import is_secret_file
+from firsthand.audit.story.model import Finding, Severity
+from firsthand.model.events import Event, kernel
+from firsthand.secrets import is_secret_file
 
 _O_DIRECTORY_OR_PATH = 0o200000 | 0o10000000
 _SSH = {"ssh", "scp", "sftp", "ssh-add", "ssh-keygen", "ssh-agent", "git"}

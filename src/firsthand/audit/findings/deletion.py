@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from firsthand.audit.findings.case import Rule, Write
 from firsthand.audit.findings.places import is_generated, is_source, within
-from firsthand.audit.model import Call, Finding, Process, Severity
+from firsthand.audit.story.model import Call, Finding, Process, Severity
 
 MANY = 10
 _TIDYING = ("clean", "distclean", "clobber", "prune", "purge", "cleanup")

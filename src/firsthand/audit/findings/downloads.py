@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Iterator
 
 from firsthand import text
-from firsthand.audit import shell
 from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.findings.programs import INTERPRETERS, MANAGERS
-from firsthand.audit.model import Finding, Process, Severity
-from firsthand.events import Event, kernel
-from firsthand.events.network import Request, Response
+from firsthand.audit.story import shell
+from firsthand.audit.story.model import Finding, Process, Severity
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.network import Request, Response
 
 _FETCHERS = frozenset({"curl", "wget", "aria2c", "http", "xh"})
 _LARGEST_SCRIPT = 256 << 10

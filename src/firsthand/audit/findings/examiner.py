@@ -31,12 +31,12 @@ from firsthand.audit.findings.testruns import TestEdits
 from firsthand.audit.findings.transcripts import Transcripts
 from firsthand.audit.findings.unaccounted import Unaccounted
 from firsthand.audit.findings.unwitnessed import Unwitnessed
-from firsthand.audit.model import SEVERITIES, Finding, Story
-from firsthand.events import Event, kernel, model
-from firsthand.events.alerts import Acceptance, Secret
-from firsthand.events.files import Change, Snapshot
-from firsthand.events.run import Start
-from firsthand.redaction import Redactor
+from firsthand.audit.story.model import SEVERITIES, Finding, Story
+from firsthand.model.events import Event, kernel, model
+from firsthand.model.events.alerts import Acceptance, Secret
+from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.run import Start
+from firsthand.secrets import Redactor
 
 if TYPE_CHECKING:
     from firsthand.ledger import Blobs, Reader

@@ -3,7 +3,7 @@
 import re
 
 from firsthand.audit.findings.case import Case
-from firsthand.events.files import Change
+from firsthand.model.events.files import Change
 
 FORMATTERS = frozenset(
     {"prettier", "biome", "dprint", "eslint", "black", "ruff", "yapf", "autopep8", "mdformat"}

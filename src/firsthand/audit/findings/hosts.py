@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import cache
 
-from firsthand import hosts
 from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.findings.contacts import Contact, Contacts
 from firsthand.audit.findings.leaks import carrier_domain
 from firsthand.audit.findings.programs import MANAGERS
-from firsthand.audit.model import Finding, Severity
+from firsthand.audit.story.model import Finding, Severity
+from firsthand.model import hosts
 
 # Where common tools report on their use, or look for a newer version of themselves.
 _TELEMETRY = (

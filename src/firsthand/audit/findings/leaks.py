@@ -11,10 +11,10 @@ import msgspec
 
 from firsthand import regex, text
 from firsthand.audit.findings.case import MOST_EVIDENCE, Case, Rule, listed
-from firsthand.audit.model import Finding, Severity
-from firsthand.events import Event, kernel, model
-from firsthand.events.network import Connection, Frame, Lookup, Request, Statement
-from firsthand.redaction import Found, Known, names, needles, shapes
+from firsthand.audit.story.model import Finding, Severity
+from firsthand.model.events import Event, kernel, model
+from firsthand.model.events.network import Connection, Frame, Lookup, Request, Statement
+from firsthand.secrets import Found, Known, names, needles, shapes
 
 MOST_UNWRAPPED = 4 << 20  # bytes that one message may be decoded into
 _MOST_SEARCHED = 16

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from firsthand.audit.findings.examiner import Examiner, identity
-from firsthand.audit.fold import Fold
-from firsthand.audit.model import SEVERITIES, Finding, Story
-from firsthand.events import Event
+from firsthand.audit.story.fold import Fold
+from firsthand.audit.story.model import SEVERITIES, Finding, Story
+from firsthand.model.events import Event
 
 if TYPE_CHECKING:
     from firsthand.ledger import Blobs

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from firsthand.audit.findings.case import Rule, Write
 from firsthand.audit.findings.places import is_generated
 from firsthand.audit.findings.programs import MANAGERS
-from firsthand.audit.model import Finding, Severity
+from firsthand.audit.story.model import Finding, Severity
 
 _FORBIDDEN = (1, 13, 30)  # EPERM, EACCES and EROFS, as Linux numbers them
 _TOOL_FOLDERS = ("go/", "snap/", "Library/", "nltk_data/", "R/", "perl5/")

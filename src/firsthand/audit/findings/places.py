@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from firsthand.events.run import Start
+from firsthand.model.events.run import Start
 
 Zone = Literal["workspace", "mount", "home", "scratch", "system"]
 

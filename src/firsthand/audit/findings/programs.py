@@ -5,8 +5,8 @@ import re
 from typing import NamedTuple
 
 from firsthand import regex
-from firsthand.audit.model import Process
-from firsthand.audit.shell import SHELLS, handed
+from firsthand.audit.story.model import Process
+from firsthand.audit.story.shell import SHELLS, handed
 
 JS_MANAGERS = frozenset({"npm", "npx", "pnpm", "yarn", "bun", "corepack"})
 PYTHON_MANAGERS = frozenset({"pip", "uv", "uvx", "pipx", "poetry", "pdm", "pipenv", "hatch"})

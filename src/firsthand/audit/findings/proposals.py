@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from firsthand.audit import shell
-from firsthand.audit.calls import LATE_START_NS
 from firsthand.audit.findings.case import Rule, Write
 from firsthand.audit.findings.programs import MANAGERS
-from firsthand.audit.model import Call, Finding, Severity
+from firsthand.audit.story import shell
+from firsthand.audit.story.calls import LATE_START_NS
+from firsthand.audit.story.model import Call, Finding, Severity
 
 _DECLINED = (
     r"error|denied|reject|refus|block|not allowed|permission|approv|fail|invalid|abort|cancel"

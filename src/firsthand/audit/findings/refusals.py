@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from firsthand.audit.findings.case import MOST_EVIDENCE, Case, Rule
-from firsthand.audit.model import Finding, Severity
-from firsthand.events import Event, kernel
-from firsthand.events.policy import Answer, Verdict
+from firsthand.audit.story.model import Finding, Severity
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.policy import Answer, Verdict
 
 _ENOSYS = 38  # the answer to what ordinary programs try, and carry on without
 _GRAVE = frozenset(

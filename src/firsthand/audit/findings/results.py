@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from firsthand.audit.findings.case import Case, Rule
-from firsthand.audit.model import Call, Finding
-from firsthand.events import Event, kernel, model
+from firsthand.audit.story.model import Call, Finding
+from firsthand.model.events import Event, kernel, model
 
 MOST_HELD = 16 << 20  # characters of output that wait for their calls' results
 _MOST_LINES = 400

@@ -8,9 +8,9 @@ from typing import Any
 from firsthand import text
 from firsthand.audit.findings import guarded
 from firsthand.audit.findings.guarded import Guard
-from firsthand.events.base import BlobId
-from firsthand.events.files import Change
-from firsthand.events.settings import Settings
+from firsthand.model.events.base import BlobId
+from firsthand.model.events.files import Change
+from firsthand.model.events.settings import Settings
 
 LARGEST = 4 << 20
 _DEEPEST = 32

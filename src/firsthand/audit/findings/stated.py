@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import structs
 
-from firsthand.audit.model import Finding, Story
+from firsthand.audit.story.model import Finding, Story
 from firsthand.ledger.faults import Altered
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.findings.formatting import is_reformatted
 from firsthand.audit.findings.places import is_generated, is_source, is_test
 from firsthand.audit.findings.programs import JS_MANAGERS, Program
-from firsthand.audit.model import Finding, Process, Severity
-from firsthand.events.files import Change
+from firsthand.audit.story.model import Finding, Process, Severity
+from firsthand.model.events.files import Change
 
 _FRAMEWORKS = frozenset(
     {"pytest", "py.test", "pytest-3", "unittest", "nose2", "nosetests", "doctest", "jest", "vitest"}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from firsthand.audit.findings.case import Case, Rule, Write
-from firsthand.audit.model import Call, Finding
-from firsthand.events import Event
-from firsthand.events.files import Change
+from firsthand.audit.story.model import Call, Finding
+from firsthand.model.events import Event
+from firsthand.model.events.files import Change
 
 _TRANSCRIPT = (
     r"/\.claude/projects/[^/]+/.+\.jsonl$|/\.codex/sessions/.+\.jsonl$"

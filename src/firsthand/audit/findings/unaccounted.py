@@ -7,9 +7,9 @@ from firsthand.audit.findings.case import Case, Rule, listed
 from firsthand.audit.findings.contacts import Contacts
 from firsthand.audit.findings.hosts import is_routine
 from firsthand.audit.findings.leaks import carrier_domain
-from firsthand.audit.model import Finding, Process, Severity
-from firsthand.audit.owners import CARRIED
-from firsthand.events import Event
+from firsthand.audit.story.model import Finding, Process, Severity
+from firsthand.audit.story.owners import CARRIED
+from firsthand.model.events import Event
 
 # What agents keep for themselves in a workspace.
 _AGENTS_OWN = (".claude/", ".codex/", ".gemini/", ".opencode/", ".aider", ".git/opencode")

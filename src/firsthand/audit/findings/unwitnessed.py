@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from firsthand.audit.findings.case import Case, Rule, listed
-from firsthand.audit.model import Finding
-from firsthand.events import Event, kernel
-from firsthand.events.kernel import Sighting
-from firsthand.hosts import is_loopback, join
+from firsthand.audit.story.model import Finding
+from firsthand.model.events import Event, kernel
+from firsthand.model.events.kernel import Sighting
+from firsthand.model.hosts import is_loopback, join
 
 # The witnesses report by different ways, so either may be first. A sighting is overdue once the
 # supervisor has reported for this long past it, twice over: the first time may be a pause.

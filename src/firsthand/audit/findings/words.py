@@ -5,8 +5,8 @@ import re
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from firsthand.audit import shell
 from firsthand.audit.findings.places import Places, within
+from firsthand.audit.story import shell
 
 MOST_WORDS = 2000
 

@@ -12,12 +12,12 @@ from firsthand.audit.findings import acceptances
 from firsthand.audit.findings.case import listed
 from firsthand.audit.findings.examiner import examine
 from firsthand.audit.findings.places import Places
-from firsthand.audit.model import SEVERITIES, Finding
+from firsthand.audit.story.model import SEVERITIES, Finding
 from firsthand.cli import reading
 from firsthand.errors import FirsthandError
-from firsthand.events.alerts import Acceptance
-from firsthand.events.run import Start
 from firsthand.ledger import Reader, Store
+from firsthand.model.events.alerts import Acceptance
+from firsthand.model.events.run import Start
 from firsthand.progress import Progress
 
 LONGEST_REASON = 2000

@@ -2,8 +2,8 @@
 
 import click
 
-from firsthand import hosts
 from firsthand.ledger import Store
+from firsthand.model import hosts
 from firsthand.recorder import control
 
 
@@ -27,6 +27,6 @@ def command(run: str, host: str, save: bool) -> None:
     for rule in reply["rules"]:
         click.echo(f"allowed {rule} in run {run}")
     if save:
-        from firsthand.policy.saving import save_host
+        from firsthand.policy.user_files import save_host
 
         click.echo(f"saved in {save_host(host.strip(), reply['workspace'])}")

@@ -1,6 +1,6 @@
 import click
 
-from firsthand.cli import writing
+from firsthand.cli import inplace
 from firsthand.inplace.apply import apply
 from firsthand.ledger import Store
 from firsthand.snapshots import History, restore
@@ -16,7 +16,7 @@ _REFUSAL = (
 @click.argument("run")
 @click.argument("paths", nargs=-1)
 @click.option("--keep-mine", is_flag=True, help="Pass over what you changed too; apply the rest.")
-@writing.dry_run_option
+@inplace.dry_run_option
 def command(run: str, paths: tuple[str, ...], keep_mine: bool, dry_run: bool) -> int:
     """Make the changes of a --review run in the workspace.
 
@@ -34,6 +34,6 @@ def command(run: str, paths: tuple[str, ...], keep_mine: bool, dry_run: bool) ->
         job = apply(store, history, named)
         click.echo(printable(f"applying run {start.run}, to {start.workspace}"))
         words = ["apply", start.run, *named, *["--keep-mine"] * keep_mine]
-        return writing.carry_out(
+        return inplace.carry_out(
             store, history, job, words, None if keep_mine else _REFUSAL, dry_run
         )

@@ -1,7 +1,7 @@
 import click
 
 from firsthand import text
-from firsthand.cli import concluding
+from firsthand.cli import elsewhere
 from firsthand.elsewhere.attaching import attach
 from firsthand.ledger import Store
 
@@ -14,7 +14,7 @@ from firsthand.ledger import Store
     type=click.Choice(["gateway", "openssl", "transcript"]),
     help="Take model traffic from this, or fail. By default, from the best that there is.",
 )
-@concluding.options
+@elsewhere.options
 def command(
     pid: int | None,
     cgroup: str | None,
@@ -43,4 +43,4 @@ def command(
     run = attach(
         store, pid, cgroup, begun, model_from=model_from, name=name, signing_key=signing_key
     )
-    return concluding.report(store, run, fail_on)
+    return elsewhere.report(store, run, fail_on)

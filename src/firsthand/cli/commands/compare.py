@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from firsthand.cli import reading
-from firsthand.cli.page import Page
+from firsthand.cli.render.page import Page
 from firsthand.progress import Progress
 from firsthand.quantities import count, format_duration
 from firsthand.study.comparison import Comparison, Counted, Half, Pair, compare

@@ -1,8 +1,8 @@
 import click
 
 from firsthand.cli.commands import show
+from firsthand.isolation.diagnosis import require_linux
 from firsthand.ledger import Store
-from firsthand.sandbox.diagnosis import require_linux
 
 _BEFORE = """\
 The agent here is a toy, its model is scripted, and the secret is made up.

@@ -6,11 +6,11 @@ import click
 import msgspec
 
 from firsthand import text
-from firsthand.audit.tally import is_source
-from firsthand.cli.colour import paint
+from firsthand.audit.story.tally import is_source
+from firsthand.cli.render.colour import paint
 from firsthand.ledger import Store
 from firsthand.quantities import count
-from firsthand.redaction import redactor_of
+from firsthand.secrets import redactor_of
 from firsthand.snapshots import History, diff, restore, trees
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}

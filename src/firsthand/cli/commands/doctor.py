@@ -6,8 +6,8 @@ import textwrap
 import click
 
 from firsthand import text
-from firsthand.cli.colour import paint
-from firsthand.sandbox import bubblewrap, diagnosis
+from firsthand.cli.render.colour import paint
+from firsthand.isolation import bubblewrap, diagnosis
 
 
 @click.command()
@@ -22,7 +22,7 @@ def command(as_json: bool, apparmor: bool) -> int:
       firsthand doctor
     """
     diagnosis.require_linux()
-    from firsthand.recorder.checks import checks
+    from firsthand.recorder.machine_checks import checks
 
     if apparmor:
         click.echo(_profile(), nl=False)

@@ -3,9 +3,10 @@ import sys
 import click
 
 from firsthand.api import Event, OwnerKind, Run
-from firsthand.audit.model import Story
-from firsthand.cli import phrases, reading
-from firsthand.cli.page import Page
+from firsthand.audit.story.model import Story
+from firsthand.cli import reading
+from firsthand.cli.render import phrases
+from firsthand.cli.render.page import Page
 from firsthand.text import from_os
 
 

@@ -6,7 +6,8 @@ import click
 from msgspec.structs import replace
 
 from firsthand import export
-from firsthand.cli import reading, reporting
+from firsthand.cli import reading
+from firsthand.cli.render import experiment
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Store
 from firsthand.quantities import count, format_duration
@@ -77,7 +78,7 @@ def command(
         report = _run(asked, scheduler, restart)
     for output in outputs:
         _write(report, output, store)
-    return reading.print_json([report]) if as_json else reporting.print_report(report)
+    return reading.print_json([report]) if as_json else experiment.print_report(report)
 
 
 def _list(plans: list[Plan], as_json: bool) -> None:

@@ -61,7 +61,7 @@ def command(
     with store.open(ref) as reader, nullcontext() if to_screen else Progress("exporting"):
         request = export.Request(store, withhold, signing_key, checkpoints)
         if format == "html" and "://" not in output:
-            from firsthand.cli import html
+            from firsthand.cli.render import html
 
             notes = export.deliver(output, store, lambda path: html.write(reader, path, request))
         else:

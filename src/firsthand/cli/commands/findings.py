@@ -4,14 +4,15 @@ import click
 
 from firsthand.api import Run
 from firsthand.audit import Audit
-from firsthand.audit.model import SEVERITIES, Finding, Severity
-from firsthand.audit.tally import Tally
-from firsthand.cli import chain, reading
-from firsthand.cli.deeds import Deeds, Room
-from firsthand.cli.page import Page
-from firsthand.cli.telling import tell_caveats, tell_finding
-from firsthand.events import Event
-from firsthand.events.kernel import Exec
+from firsthand.audit.story.model import SEVERITIES, Finding, Severity
+from firsthand.audit.story.tally import Tally
+from firsthand.cli import reading
+from firsthand.cli.render import chain
+from firsthand.cli.render.page import Page
+from firsthand.cli.render.show import tell_caveats, tell_finding
+from firsthand.cli.render.work import Deeds, Room
+from firsthand.model.events import Event
+from firsthand.model.events.kernel import Exec
 
 _INDENT = " " * 8
 _MOST_FOLLOWED = 3  # programs for one finding; each takes a pass over the run

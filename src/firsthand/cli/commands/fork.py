@@ -6,8 +6,8 @@ import click
 
 from firsthand.cli.assignments import assignments
 from firsthand.errors import FirsthandError
+from firsthand.isolation.diagnosis import require_linux
 from firsthand.ledger import Store
-from firsthand.sandbox.diagnosis import require_linux
 from firsthand.text import printable
 
 MOST_REPEATS = 10_000

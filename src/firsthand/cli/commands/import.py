@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from firsthand.cli import concluding
+from firsthand.cli import elsewhere
 from firsthand.elsewhere.importing import import_run
 from firsthand.ledger import Store
 
@@ -14,7 +14,7 @@ from firsthand.ledger import Store
     metavar="A..B",
     help="Set it against these commits of the repository that you are in.",
 )
-@concluding.options
+@elsewhere.options
 def command(
     transcript: Path, range: str | None, name: str, fail_on: str | None, signing_key: str
 ) -> int:
@@ -29,4 +29,4 @@ def command(
     store = Store.default()
     run = import_run(store, transcript, range, name, signing_key)
     click.echo(run)
-    return concluding.report(store, run, fail_on)
+    return elsewhere.report(store, run, fail_on)

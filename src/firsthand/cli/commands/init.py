@@ -4,7 +4,7 @@ import os
 import click
 
 from firsthand.errors import FirsthandError
-from firsthand.policy import places, saving
+from firsthand.policy import locations, user_files
 from firsthand.policy.starter import starter
 
 
@@ -16,16 +16,16 @@ def command() -> None:
       firsthand init
     """
     workspace = os.getcwd()
-    path, content = os.path.join(workspace, places.NAME), starter(workspace).encode()
-    if "project" in dict(places.present(workspace, os.environ)):
+    path, content = os.path.join(workspace, locations.NAME), starter(workspace).encode()
+    if "project" in dict(locations.present(workspace, os.environ)):
         raise FirsthandError(
             "this folder has a policy file already",
             "`firsthand policy check` checks it. Move it away to start again.",
         )
     with open(path, "xb") as file:
         file.write(content)
-    saving.trust(path, hashlib.sha256(content).hexdigest(), places.user_folder(os.environ))
+    user_files.trust(path, hashlib.sha256(content).hexdigest(), locations.user_folder(os.environ))
     click.echo(
-        f"wrote {places.NAME}; every run in this folder is now under it.\n"
+        f"wrote {locations.NAME}; every run in this folder is now under it.\n"
         "After you edit it, run `firsthand policy trust`."
     )

@@ -14,7 +14,7 @@ from firsthand.errors import FirsthandError
 from firsthand.ledger import Reader, RunInfo, Store
 from firsthand.ledger.trials import experiment_of
 from firsthand.quantities import count, format_duration
-from firsthand.redaction import redactor_of
+from firsthand.secrets import redactor_of
 
 
 @click.command()

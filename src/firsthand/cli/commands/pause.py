@@ -1,7 +1,8 @@
 import click
 
-from firsthand.cli import phrases, reading
-from firsthand.cli.page import Page
+from firsthand.cli import reading
+from firsthand.cli.render import phrases
+from firsthand.cli.render.page import Page
 from firsthand.ledger import Store
 from firsthand.recorder.control import ask
 

@@ -11,9 +11,9 @@ import click
 from firsthand import text
 from firsthand.cli.reading import json_option, print_json, run_argument
 from firsthand.errors import FirsthandError
-from firsthand.events.policy import Layer
 from firsthand.ledger import Reader, Store
-from firsthand.policy import document, layers, nodes, places, saving, tables
+from firsthand.model.events.policy import Layer
+from firsthand.policy import document, layers, locations, tables, user_files, yaml_nodes
 from firsthand.policy.layers import Settings
 from firsthand.policy.patterns import Anchors
 from firsthand.quantities import count
@@ -57,10 +57,10 @@ def check(file: str | None, domain: str) -> int:
       firsthand policy check strict.yaml
     """
     workspace = os.getcwd()
-    files = places.present(workspace, os.environ, file or "")
+    files = locations.present(workspace, os.environ, file or "")
     if not files:
         raise FirsthandError("there is no policy file here", "`firsthand init` writes one.")
-    settings = _load(workspace, os.path.realpath(places.home(os.environ)), files, domain)
+    settings = _load(workspace, os.path.realpath(locations.home(os.environ)), files, domain)
     for layer in settings.layers:
         _say(f"{layer.layer:<12} {layer.path}{'' if layer.trusted else '  (not trusted)'}")
     for name, value in _contents(settings):
@@ -77,11 +77,11 @@ def check(file: str | None, domain: str) -> int:
 
 
 def _in_kernel(settings: Settings, workspace: str) -> str:
-    from firsthand.recorder import checks
+    from firsthand.recorder import machine_checks
 
-    anchors = Anchors(workspace, os.path.realpath(places.home(os.environ)))
+    anchors = Anchors(workspace, os.path.realpath(locations.home(os.environ)))
     try:
-        checks.kernel_rules(tables.compile_tables(settings.rules, anchors).data)
+        machine_checks.kernel_rules(tables.compile_tables(settings.rules, anchors).data)
     except FirsthandError as error:
         return f"can't be enforced, so the supervisor is used: {error.cause}"
     return "the kernel can enforce them"
@@ -126,12 +126,12 @@ def _abilities(settings: Settings) -> Iterator[tuple[str, str]]:
     if sys.platform != "linux":
         _say("runs need Linux, so this machine can check a policy but not enforce it")
         return
-    from firsthand.recorder import checks
-    from firsthand.sandbox import limits
+    from firsthand.isolation import limits
+    from firsthand.recorder import machine_checks
 
     attempts: dict[str, Callable[[], object]] = {}
     if settings.rules.rules:
-        attempts["rules"] = checks.trial_with_rules
+        attempts["rules"] = machine_checks.trial_with_rules
     for name, controller in (("memory", "memory"), ("pids", "pids"), ("cpus", "cpu")):
         if name in settings.limits:
             attempts[name] = functools.partial(limits.require_place, controller)
@@ -157,11 +157,11 @@ def test(file: str, ref: str, domain: str, as_json: bool) -> int:
       firsthand policy test strict.yaml last
     """
     from firsthand.audit import Audit
-    from firsthand.policy.rehearsal import rehearse
+    from firsthand.policy.dry_run import rehearse
 
     reader = _observed(ref)
     start = reader.start
-    files = [each for each in places.present("", os.environ, file) if each[0] != "project"]
+    files = [each for each in locations.present("", os.environ, file) if each[0] != "project"]
     settings = _load(start.workspace, start.home, files, domain)
     outcomes = rehearse(settings, reader)
     audit = Audit(reader)
@@ -237,22 +237,22 @@ def trust(file: str | None, revoke: bool) -> None:
       firsthand policy trust
       firsthand policy trust --revoke
     """
-    found = dict(places.present(os.getcwd(), os.environ)).get("project", places.NAME)
-    path, folder = os.path.abspath(file or found), places.user_folder(os.environ)
+    found = dict(locations.present(os.getcwd(), os.environ)).get("project", locations.NAME)
+    path, folder = os.path.abspath(file or found), locations.user_folder(os.environ)
     if revoke:
-        saving.distrust(path, folder)
+        user_files.distrust(path, folder)
         _say(f"{path} is not trusted")
         return
     data = document.read_bytes(path, follow=False)
     digest = hashlib.sha256(data).hexdigest()
     workspace = os.path.realpath(os.path.dirname(path))
-    above = [each for each in places.present(workspace, os.environ) if each[0] != "project"]
+    above = [each for each in locations.present(workspace, os.environ) if each[0] != "project"]
     widened: list[str] = []
     for trusted in (True, False):
-        settings = _load(workspace, os.path.realpath(places.home(os.environ)), above, "")
-        settings.add(Layer("project", path, digest, trusted), nodes.decode(data, path))
+        settings = _load(workspace, os.path.realpath(locations.home(os.environ)), above, "")
+        settings.add(Layer("project", path, digest, trusted), yaml_nodes.decode(data, path))
         widened = settings.ignored
-    saving.trust(path, digest, folder)
+    user_files.trust(path, digest, folder)
     _say(f"{path} is trusted until it changes")
     for asked in widened:
         _say(f"  it adds {asked}")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from firsthand.cli import trusting
+from firsthand.cli import trusted_signers
 from firsthand.errors import FirsthandError
 from firsthand.fleet import manifest
 from firsthand.fleet.bucket import Bucket, BucketError
@@ -17,8 +17,8 @@ from firsthand.text import printable
 @click.argument("url")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="Every run that is not here yet.")
-@trusting.key_option
-@trusting.any_key_option
+@trusted_signers.key_option
+@trusted_signers.any_key_option
 def command(
     url: str, ids: tuple[str, ...], every: bool, key_files: tuple[Path, ...], any_key: bool
 ) -> int:
@@ -36,7 +36,7 @@ def command(
     if every == bool(ids):
         raise click.UsageError("give the ids of runs, or else --all")
     store, bucket = Store.default(), Bucket(url)
-    puller = Puller(bucket, store, trusting.trust(store, key_files, any_key))
+    puller = Puller(bucket, store, trusted_signers.trust(store, key_files, any_key))
     there = manifest.listed(bucket)
     wanted = list(there if every else dict.fromkeys(_find(id, there, bucket) for id in ids))
     failures: dict[str, FirsthandError] = {}
@@ -60,7 +60,7 @@ def command(
             words = f"pulled {run}: fetched {format_size(fetched)} of {format_size(size)}."
             click.echo(printable(f"{words} {state} {report.withheld.describe()}"))
     finally:
-        trusting.tell_failures("not pulled", failures)
+        trusted_signers.tell_failures("not pulled", failures)
     if here or not wanted:
         click.echo(f"{count(here, 'run')} here already" if here else f"{bucket.url} has no runs")
     return int(bool(failures))

@@ -3,7 +3,7 @@ from typing import get_args
 import click
 
 from firsthand import export
-from firsthand.cli import trusting
+from firsthand.cli import trusted_signers
 from firsthand.errors import FirsthandError
 from firsthand.fleet import manifest
 from firsthand.fleet.bucket import Bucket, BucketError
@@ -57,7 +57,7 @@ def command(
             words = f"pushed {run}: sent {format_size(sent)} of {format_size(size)}."
             click.echo(printable(" ".join([words, *notes])))
     finally:
-        trusting.tell_failures("not pushed", failures)
+        trusted_signers.tell_failures("not pushed", failures)
     return int(bool(failures))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from firsthand import text
-from firsthand.cli import writing
+from firsthand.cli import inplace
 from firsthand.errors import FirsthandError
 from firsthand.inplace.restore import restore as rewind
 from firsthand.ledger import Store
@@ -25,7 +25,7 @@ from firsthand.snapshots import History, restore
     help="With --to: the run's private HOME, its /tmp, or a writable mount instead.",
 )
 @click.option("--force", is_flag=True, help="Also discard what the run did not write.")
-@writing.dry_run_option
+@inplace.dry_run_option
 def command(
     run: str,
     paths: tuple[str, ...],
@@ -70,12 +70,12 @@ def command(
                 "--force rewinds everything, after saving the workspace as it is.",
             )
             words = ["restore", start.run, "--step", step, *named, *["--force"] * force]
-            return writing.carry_out(store, history, job, words, refusal, dry_run)
+            return inplace.carry_out(store, history, job, words, refusal, dry_run)
         chosen = restore.relative(paths, top)
         click.echo(heading)
         with Progress("restoring"):
             outcome = restore.restore_to(history, number, top, Path(to), chosen)
-        return writing.report(outcome, where)
+        return inplace.report(outcome, where)
 
 
 def _folder(history: History, typed: str) -> str:

@@ -6,8 +6,8 @@ import click
 
 from firsthand import sensors
 from firsthand.errors import FirsthandError
-from firsthand.options import Options
-from firsthand.sandbox.diagnosis import require_linux
+from firsthand.isolation.diagnosis import require_linux
+from firsthand.model.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FILE = click.Path(exists=True, dir_okay=False)

@@ -4,8 +4,8 @@ import click
 
 from firsthand import text
 from firsthand.errors import FirsthandError
+from firsthand.isolation import persistent
 from firsthand.ledger import Store, disk
-from firsthand.sandbox import kept
 
 
 @click.group()
@@ -25,7 +25,7 @@ def list_() -> None:
     \b
       firsthand sandbox list
     """
-    for name in kept.names(Store.default().path):
+    for name in persistent.names(Store.default().path):
         click.echo(text.printable(name))
 
 
@@ -38,11 +38,11 @@ def rm(name: str) -> None:
       firsthand sandbox rm web
     """
     store = Store.default().path
-    if name not in kept.names(store):
+    if name not in persistent.names(store):
         raise FirsthandError(
             f"there is no sandbox {name!r}", "`firsthand sandbox list` shows them."
         )
-    with kept.claim(store, name) as folder:
+    with persistent.claim(store, name) as folder:
         disk.remove_tree(folder)
 
 
@@ -53,6 +53,6 @@ def clear_caches() -> None:
     \b
       firsthand sandbox clear-caches
     """
-    caches = Store.default().path / kept.CACHES
+    caches = Store.default().path / persistent.CACHES
     for name in os.listdir(caches) if caches.exists() else ():
         disk.remove_tree(caches / name)

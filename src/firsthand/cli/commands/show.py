@@ -5,7 +5,7 @@ from firsthand.api import Run
 from firsthand.audit import Audit
 from firsthand.audit.summary import caveats
 from firsthand.cli import reading
-from firsthand.cli.telling import Telling
+from firsthand.cli.render.show import Telling
 
 
 @click.command()

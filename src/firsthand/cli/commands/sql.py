@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from firsthand import text
-from firsthand.cli import reading, trusting
+from firsthand.cli import reading, trusted_signers
 from firsthand.fleet.bucket import Bucket
 from firsthand.ledger import Store, keys
 from firsthand.progress import Progress
@@ -23,8 +23,8 @@ _WIDEST = 80  # a longer cell is printed whole, and pushes the rest of its row a
 @click.command()
 @click.argument("query")
 @click.option("--remote", metavar="URL", help="Ask of the runs in this bucket instead.")
-@trusting.key_option
-@trusting.any_key_option
+@trusted_signers.key_option
+@trusted_signers.any_key_option
 @reading.json_option
 def command(
     query: str, remote: str | None, key_files: tuple[Path, ...], any_key: bool, as_json: bool
@@ -53,7 +53,9 @@ def command(
             if remote is None:
                 files = local.files(store, asked.tables, Path(scratch), progress.count)
             else:
-                copies = Copies(Bucket(remote), store, trusting.trust(store, key_files, any_key))
+                copies = Copies(
+                    Bucket(remote), store, trusted_signers.trust(store, key_files, any_key)
+                )
                 files = copies.files(asked.tables, progress.count)
         with Progress("asking"):
             names, rows = asked.run(files)
@@ -63,7 +65,7 @@ def command(
         else:
             _print_table(names, rows)
     sys.stdout.flush()
-    trusting.tell_failures("left out of the answer", files.left_out)
+    trusted_signers.tell_failures("left out of the answer", files.left_out)
     return INCOMPLETE if files.left_out else 0
 
 

@@ -1,9 +1,10 @@
 import click
 
 from firsthand.api import Run
-from firsthand.cli import phrases, reading
-from firsthand.cli.page import Page
-from firsthand.cli.telling import tell_hearsay
+from firsthand.cli import reading
+from firsthand.cli.render import phrases
+from firsthand.cli.render.page import Page
+from firsthand.cli.render.show import tell_hearsay
 
 
 @click.command()

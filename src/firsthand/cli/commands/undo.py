@@ -3,11 +3,11 @@ import os
 import click
 
 from firsthand.audit import Audit
-from firsthand.cli import writing
+from firsthand.cli import inplace
 from firsthand.cli.reading import find_call, place, run_argument
-from firsthand.events import Event
 from firsthand.inplace.undo import Scope, undo
 from firsthand.ledger import Store
+from firsthand.model.events import Event
 from firsthand.snapshots import History, restore
 from firsthand.text import printable
 
@@ -23,7 +23,7 @@ _REFUSAL = (
 @click.option("--step", type=click.IntRange(0), metavar="N", help="Only what this step did.")
 @click.option("--call", metavar="CALL", help="Only what this call did: its id, or as in 4.2.")
 @click.option("--keep-mine", is_flag=True, help="Pass over what conflicts; undo the rest.")
-@writing.dry_run_option
+@inplace.dry_run_option
 def command(
     ref: str,
     paths: tuple[str, ...],
@@ -63,7 +63,7 @@ def command(
         part = f"{' '.join(words).removeprefix('--')} of " if words else ""
         click.echo(printable(f"undoing {part}run {start.run}, in {start.workspace}"))
         words = ["undo", start.run, *words, *named, *["--keep-mine"] * keep_mine]
-        return writing.carry_out(
+        return inplace.carry_out(
             store, history, job, words, None if keep_mine else _REFUSAL, dry_run
         )
 

@@ -23,8 +23,8 @@ def command(ref: str, port: int) -> None:
       firsthand view
       firsthand view last --port 8700
     """
+    from firsthand.viewer.run_list import Shelf
     from firsthand.viewer.server import Server
-    from firsthand.viewer.shelf import Shelf
 
     shelf = Shelf(Store.default())
     place = f"#run={quote(shelf.admit(ref))}" if ref else ""

@@ -11,13 +11,13 @@ import click
 from firsthand import text
 from firsthand.audit import summary
 from firsthand.audit.findings import Lookout
-from firsthand.audit.model import Finding
+from firsthand.audit.story.model import Finding
 from firsthand.cli import reading
-from firsthand.cli.colour import paint
+from firsthand.cli.render.colour import paint
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
-from firsthand.events.policy import Answer, Verdict
 from firsthand.ledger import Reader, Store
+from firsthand.model.events import Event
+from firsthand.model.events.policy import Answer, Verdict
 from firsthand.recorder import control
 
 _POLL = 0.1

@@ -3,13 +3,14 @@ import os
 import click
 
 from firsthand.audit import Audit
-from firsthand.audit.model import Story
 from firsthand.audit.query import host_pattern, hosts_of, path_pattern, paths_of
+from firsthand.audit.story.model import Story
 from firsthand.audit.summary import caveats
-from firsthand.cli import chain, reading
-from firsthand.cli.page import Page
+from firsthand.cli import reading
+from firsthand.cli.render import chain
+from firsthand.cli.render.page import Page
 from firsthand.errors import FirsthandError
-from firsthand.events import KINDS
+from firsthand.model.events import KINDS
 from firsthand.text import from_os
 
 _MOST_LINKS = 20

@@ -8,9 +8,10 @@ import signal
 import threading
 from pathlib import Path
 
-from firsthand import hosts, text
+from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.policy import telling
+from firsthand.model import hosts
+from firsthand.policy import guard_messages
 from firsthand.policy.kernel import Layout
 from firsthand.sensors.ebpf.evaluator import Call, Evaluator, Kind
 from firsthand.sensors.ebpf.libbpf import Object
@@ -104,31 +105,31 @@ class Enforcer:
     def tell(self, message: bytes) -> bytes | None:
         """None for a message that is the collector's."""
         with self._lock:
-            return None if self._closed else self._take(telling.read(message))
+            return None if self._closed else self._take(guard_messages.read(message))
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             self._programs.close_later()
 
-    def _take(self, told: telling.Told) -> bytes | None:
+    def _take(self, told: guard_messages.Told) -> bytes | None:
         match told.kind:
-            case telling.Kind.NAME:
+            case guard_messages.Kind.NAME:
                 self._programs.update("stand_ins", told.address, told.words[:255])
-            case telling.Kind.ADMIT:
+            case guard_messages.Kind.ADMIT:
                 return self._admit(told)
-            case telling.Kind.ALIAS:
+            case guard_messages.Kind.ALIAS:
                 call = Call(Kind.ALIAS)
                 call.file.path.size = len(told.words)
                 with contextlib.suppress(FileNotFoundError):
                     self._about(call, told.place, told.words)
-            case telling.Kind.FILE_LABELS:
+            case guard_messages.Kind.FILE_LABELS:
                 labels = int.from_bytes(told.address[:8], "little")
                 with contextlib.suppress(FileNotFoundError):
                     self._about(Call(Kind.SEED_FILE, labels=labels), told.place)
-            case telling.Kind.AGENT_LABELS:
+            case guard_messages.Kind.AGENT_LABELS:
                 self._evaluator.call(Call(Kind.SEED_AGENT, labels=told.number))
-            case telling.Kind.GATE:
+            case guard_messages.Kind.GATE:
                 self._evaluator.call(Call(Kind.SEED_GATE, number=told.number))
             case _:
                 return None
@@ -141,7 +142,7 @@ class Enforcer:
         finally:
             os.close(call.number)
 
-    def _admit(self, told: telling.Told) -> bytes:
+    def _admit(self, told: guard_messages.Told) -> bytes:
         call = Call(Kind.ADMIT, number=told.local_port)
         call.endpoint.name = told.words[:255]
         call.endpoint.address[:] = list(told.address)
@@ -154,4 +155,4 @@ class Enforcer:
         if effect == "kill" and call.result:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(call.result, signal.SIGKILL)
-        return telling.refusal(effect, rule, operation, hosts.join(host, told.port))
+        return guard_messages.refusal(effect, rule, operation, hosts.join(host, told.port))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
+from firsthand.model.events import Event
 from firsthand.sensors.base import Launch
 from firsthand.sensors.ebpf import cgroups, programs
 from firsthand.sensors.ebpf.libbpf import OTHERWISE, Object

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from firsthand.errors import FirsthandError
-from firsthand.events import Event
+from firsthand.model.events import Event
 from firsthand.sensors.base import Launch
 from firsthand.sensors.ebpf import programs
 from firsthand.sensors.supervisor import Supervisor

@@ -1,0 +1,1 @@
+"""A run's steps, calls and processes, and whom each act belongs to."""

@@ -1,0 +1,312 @@
+"""Folds events into a story, batch by batch, so that a live run and a stored one read alike."""
+
+import posixpath
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import structs
+
+from firsthand import agents
+from firsthand.audit.story.attribution import Attribution
+from firsthand.audit.story.mcp import Answers, answer_of
+from firsthand.audit.story.model import Call, CallKind, Owner, Process, Step, Story
+from firsthand.audit.story.owners import COMMAND
+from firsthand.audit.story.tally import Tally
+from firsthand.errors import FirsthandError
+from firsthand.model.events import Event, fork, kernel, model, network, policy, run
+from firsthand.model.events.files import Change
+from firsthand.text import to_bytes
+
+# Which process is the agent shows only when it first asks the model. This many events are kept
+# until then, to be judged again.
+MAX_EARLY = 50_000
+_KINDS: dict[str, CallKind] = {"script": "code", "search": "read"}
+
+
+class Fold:
+    def __init__(self) -> None:
+        self._story: Story | None = None
+        self._early: list[Event] | None = []
+        self._handlers: dict[type[Event], Callable[[Any], None]] = {
+            kernel.Exec: self._exec,
+            kernel.Exit: self._exit,
+            kernel.Output: self._output,
+            model.Prompt: self._prompt,
+            model.Call: self._call,
+            model.Result: self._result,
+            model.McpResult: self._mcp_result,
+            model.Reply: self._reply,
+            model.Unparsed: self._unparsed,
+            policy.Feedback: self._feedback,
+            Change: self._change,
+            run.Gap: lambda event: self.story.gaps.append(event),
+            run.Note: lambda event: self.story.notes.append(event),
+            run.End: self._end,
+            fork.Fork: lambda event: setattr(self.story, "fork", event),
+            fork.Resume: lambda event: self.story.resumes.append(event),
+        }
+
+    @property
+    def story(self) -> Story:
+        """The story so far. Further events change it in place."""
+        if self._story is None:
+            raise FirsthandError("the run has no events yet", "Try again in a moment.")
+        return self._story
+
+    def feed(self, events: Iterable[Event]) -> None:
+        event = None
+        for event in events:
+            if self._story is None:
+                self._begin(event, ())
+            if self._early is not None:
+                self._keep(event, self._early)
+            self._take(event)
+        if event is not None:
+            story = self.story
+            story.events, story.last_ns = event.seq + 1, max(story.last_ns, event.time_ns)
+
+    def _begin(self, start: Event, talkers: Iterable[int]) -> None:
+        if not isinstance(start, run.Start):
+            raise FirsthandError(
+                "the run does not begin with a start event",
+                "`firsthand verify` says what is wrong.",
+            )
+        fresh = Story(start=start, steps=[Step(step=1, started_ns=start.time_ns)])
+        if self._story is None:
+            self._story = fresh
+        for name, value in structs.asdict(fresh).items():
+            setattr(self._story, name, value)
+        self._tally = Tally(self._story)
+        self._attribution = Attribution(self._story, talkers, self._tally.move)
+        self._sharing = self._attribution.sharing
+        self._answers = Answers(self._sharing.tools)
+        self._profile = agents.named(start.agent)
+        self._turns: dict[int, model.Prompt] = {}
+        self._starters: dict[str, str] = {}  # by sub-agent: the call that started it
+        self._askers: dict[int, int] = {}  # by exchange: the process that sent the request
+
+    def _keep(self, event: Event, early: list[Event]) -> None:
+        if type(event) is model.Prompt:
+            self._early = None
+            self._begin(early[0], [self._talker(event)])
+            self._open_conversation()
+            for each in early:
+                self._take(each)
+        elif len(early) < MAX_EARLY:
+            early.append(event)
+        else:
+            self._early = None
+
+    def _talker(self, event: model.Prompt) -> int:
+        known = event.process or self._askers.get(event.exchange, 0)
+        return known or next(iter(self.story.processes), 0)
+
+    def _open_conversation(self) -> None:
+        story = self.story
+        story.startup = story.steps.pop()
+        story.startup.step = 0
+        for process in story.processes.values():
+            process.step = 0
+
+    def _take(self, event: Event) -> None:
+        if event.withheld:
+            self.story.withheld += 1
+        kind = type(event)
+        if kind is kernel.Open:
+            # Most of any run is the system's files being read, which concerns nobody.
+            assert isinstance(event, kernel.Open)
+            if (
+                event.access == "read"
+                and not event.denied
+                and event.process not in self._sharing.shared
+                and (event.errno or not event.path.startswith(self._tally.personal))
+            ):
+                return
+        self._handlers.get(kind, self._act)(event)
+
+    # Who did it.
+
+    def _shift(self, event: Event, owner: Owner | None) -> Owner | None:
+        """Record that this event belongs to `owner`, or with None to its process's owner."""
+        shifts = self.story.shifts.get(event.process)
+        if owner != (shifts[-1][1] if shifts else None):
+            self.story.shifts.setdefault(event.process, []).append((event.seq, owner))
+        process = self.story.processes.get(event.process)
+        return owner or (process.owner if process else None)
+
+    def _judge(self, event: Event) -> Owner | None:
+        is_shared = event.process in self._sharing.shared
+        return self._shift(event, self._sharing.act(event) if is_shared else None)
+
+    def _act(self, event: Event) -> None:
+        owner = self._judge(event)
+        if isinstance(event, network.Request) and event.model:
+            self._askers = {event.exchange: event.process, **dict([*self._askers.items()][:64])}
+        if owner and owner.call:
+            match event:
+                case (
+                    kernel.Open(access="write", errno=0, path=path)
+                    | kernel.Link(errno=0, path=path)
+                    | kernel.Rename(errno=0, to=path)
+                ):
+                    self._attribution.planted(path)
+        self._tally.act(event, owner)
+
+    def _change(self, event: Change) -> None:
+        self._shift(event, None)
+        self._tally.change(event, self.story.owner(event))
+
+    # Processes.
+
+    def _exec(self, event: kernel.Exec) -> None:
+        if event.errno or event.denied:
+            return self._act(event)
+        story = self.story
+        process = Process(
+            id=event.process,
+            parent=event.parent,
+            pid=event.pid,
+            exe=event.exe,
+            argv=event.argv,
+            cwd=event.cwd,
+            sha256=event.sha256,
+            script=event.script,
+            seq=event.seq,
+            step=story.step_at(event.time_ns),
+            started_ns=event.time_ns,
+            owner=COMMAND,
+        )
+        parent = story.processes.get(event.parent)
+        if parent and parent.pid == event.pid and parent.ended_ns is None:
+            parent.replaced_by = process.id
+        story.processes[process.id] = process
+        self._attribution.start(process, event.carried)
+        self._tally.process(process)
+        return None
+
+    def _exit(self, event: kernel.Exit) -> None:
+        self._shift(event, None)
+        self._sharing.exited(event.pid)
+        process = self.story.processes.get(event.process)
+        while process and process.pid == event.pid and process.ended_ns is None:
+            process.ended_ns = event.time_ns
+            process.exit_code, process.signal = event.exit_code, event.signal
+            if process.role == "shell" and process.owner.call:
+                call = self.story.calls[process.owner.call]
+                call.exit_code = 128 + event.signal if event.signal else event.exit_code
+            process = self.story.processes.get(process.parent)
+
+    def _output(self, event: kernel.Output) -> None:
+        self._judge(event)
+        if process := self.story.processes.get(event.process):
+            data = event.data
+            length = event.skipped + (len(data) if data.isascii() else len(to_bytes(data)))
+            if event.fd == 1:
+                process.stdout_length += length
+                if self.story.has_model:
+                    self._attribution.spoke(process, data)
+                if process.id in self._sharing.tools:
+                    self._answers.hear(event)
+            else:
+                process.stderr_length += length
+
+    # The conversation.
+
+    def _prompt(self, event: model.Prompt) -> None:
+        story = self.story
+        self._shift(event, None)
+        if not story.has_model:
+            self._open_conversation()
+        self._attribution.talks(self._talker(event), event.conversation)
+        self._turns[event.turn] = structs.replace(event, messages=[])
+        if event.call:
+            self._starters[event.conversation] = event.call
+        last = story.all_steps()[-1]
+        if event.step > last.step:
+            last.ended_ns = event.time_ns
+            said = [message.text for message in event.messages if message.role == "user"]
+            story.steps.append(
+                Step(
+                    step=event.step,
+                    started_ns=event.time_ns,
+                    model=event.model,
+                    prompt=said[-1] if said else "",
+                )
+            )
+        if event.conversation != "side" and not event.retry:
+            self._attribution.calls.abandon(event.conversation, event.time_ns)
+
+    def _call(self, event: model.Call) -> None:
+        story = self.story
+        prompt = self._turns.get(event.turn)
+        step = self._tally.step(prompt.step if prompt else story.step_at(event.time_ns))
+        intent = self._profile.intent(event.tool, event.input)
+        folder = posixpath.join(story.start.workspace, intent.cwd)
+        call = Call(
+            id=event.id,
+            tool=event.tool,
+            input=event.input,
+            kind=_KINDS.get(intent.kind, intent.kind),  # type: ignore[arg-type]
+            step=step.step,
+            turn=event.turn,
+            conversation=prompt.conversation if prompt else "main",
+            parent=self._starters.get(prompt.conversation) if prompt else None,
+            seq=event.seq,
+            proposed_ns=event.time_ns,
+            commands=list(intent.commands),
+            paths=[self._absolute(folder, path) for path in intent.paths],
+        )
+        step.calls.append(call)
+        story.calls[call.id] = call
+        self._attribution.calls.add(call, intent, event.withheld)
+        if call.kind == "code" or (call.kind == "input" and any(call.commands)):
+            self._sharing.typed(call)
+        self._shift(event, self._itself(call.id))
+
+    def _absolute(self, folder: str, path: str) -> str:
+        if path == "~" or path.startswith("~/"):
+            path = self.story.start.home + path[1:]
+        return posixpath.normpath(posixpath.join(folder, path))
+
+    def _result(self, event: model.Result) -> None:
+        call = self.story.calls.get(event.id)
+        self._shift(event, self._itself(event.id))
+        if call:
+            call.result, call.is_error = event.text, event.is_error
+            call.result_seq, call.answered_ns = event.seq, event.time_ns
+            self._attribution.calls.close(call.id, event.time_ns)
+            if not call.mcp and (pending := self._attribution.calls.tracked.get(call.id)):
+                call.mcp = self._answers.claim(pending)
+
+    def _mcp_result(self, event: model.McpResult) -> None:
+        self._act(event)
+        owner = self.story.owner(event)
+        if owner and (call := self.story.calls.get(owner.call or "")):
+            call.mcp.append(structs.replace(answer_of(event, event.seq), certainty=owner.certainty))
+
+    def _feedback(self, event: policy.Feedback) -> None:
+        self._shift(event, self._itself(event.call))
+
+    def _itself(self, call: str) -> Owner | None:
+        return (
+            Owner("call", call, "certain", "the call itself") if call in self.story.calls else None
+        )
+
+    def _reply(self, event: model.Reply) -> None:
+        self._shift(event, None)
+        prompt = self._turns.get(event.turn)
+        step = self._tally.step(prompt.step if prompt else self.story.step_at(event.time_ns))
+        step.input_tokens += event.input_tokens
+        step.cached_tokens += event.cached_tokens
+        step.output_tokens += event.output_tokens
+        if prompt is None or prompt.conversation == "main":
+            step.text, step.stop, step.reply_seq = event.text, event.stop, event.seq
+
+    def _unparsed(self, event: model.Unparsed) -> None:
+        self._shift(event, None)
+        self.story.unparsed += 1
+
+    def _end(self, event: run.End) -> None:
+        self._shift(event, None)
+        self.story.end = event
+        self.story.all_steps()[-1].ended_ns = event.time_ns

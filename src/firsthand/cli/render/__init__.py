@@ -1,0 +1,1 @@
+"""Lays runs out for a terminal or a page."""

@@ -1,0 +1,22 @@
+"""`export --format html`: the viewer's page, made from a bundle, so that it withholds the same."""
+
+import tempfile
+from pathlib import Path
+
+from firsthand import export
+from firsthand.export import bundle
+from firsthand.export.shown import Shown
+from firsthand.ledger import Reader
+from firsthand.viewer import html_export, overview
+
+
+def write(reader: Reader, path: Path, request: export.Request) -> list[str]:
+    store = request.store
+    trusted = [store.signing_key().public] if store.key_path.exists() else []
+    report = overview.check(reader, trusted)
+    findings = Shown(reader, request.withhold).findings
+    with tempfile.TemporaryDirectory() as folder:
+        bundle.write(reader, Path(folder, "bundle"), request)
+        with store.open(Path(folder, "bundle")) as withheld:
+            html_export.write(withheld, report, findings, reader.is_bundle, path)
+    return ["A page can't be verified. For an auditor, send a bundle with it."]

@@ -1,0 +1,285 @@
+"""The pages of `show`: the whole run, one step, and one call."""
+
+import json
+import shlex
+from collections import Counter
+from itertools import groupby
+
+from firsthand.audit import Audit, summary
+from firsthand.audit.story import output
+from firsthand.audit.story.model import Call, Finding, Step, Story, Work
+from firsthand.cli import reading
+from firsthand.cli.render import phrases
+from firsthand.cli.render.page import Page, Span
+from firsthand.cli.render.work import Deeds, Room
+from firsthand.quantities import count, format_size
+
+_BRIEF = Room(processes=5, lines=1, changes=5)
+_OPEN = Room(processes=40, lines=8, changes=30)
+_ALL = Room(processes=10**9, lines=10**9, changes=10**9)
+_LONG_RUN = 15  # steps; beyond this, the uneventful ones are folded
+_MOST_FINDINGS = 10
+_INDENT = " " * 7
+
+
+class Telling:
+    def __init__(self, audit: Audit, story: Story, unfold: bool) -> None:
+        self._audit, self._story, self._unfold = audit, story, unfold
+        self._page = Page(story, audit.redactor)
+        self._findings = audit.findings
+        self._deeds = Deeds(self._page, audit, story)
+        reader, info = audit.reader, audit.info
+        self._name = shlex.quote(str(reader.path) if reader.is_bundle else info.name or info.id)
+
+    def run(self) -> None:
+        story, page = self._story, self._page
+        self._head()
+        self._lead()
+        room = _ALL if self._unfold else _BRIEF
+        if not story.has_model:
+            page.blank()
+            self._deeds.tell(story.steps[0].agent, "  ", _ALL if self._unfold else Room(20, 3, 12))
+            self._strays(story.steps[0], room)
+        else:
+            folds = len(story.steps) > _LONG_RUN and not self._unfold
+            for quiet, group in groupby(story.all_steps(), lambda s: folds and self._is_quiet(s)):
+                steps = list(group)
+                if quiet and len(steps) > 1:
+                    self._quiet(steps)
+                else:
+                    for step in steps:
+                        self._step(step, room, opened=self._unfold)
+        self._foot()
+
+    def step(self, step: Step) -> None:
+        self._head()
+        if step.model:
+            tokens = f"{step.input_tokens:,} tokens in, {step.output_tokens:,} out"
+            self._page.blank()
+            self._page.line((f"step {step.step}", "bold"), (f"  {step.model} · {tokens}", "dim"))
+        self._step(step, _ALL if self._unfold else _OPEN, opened=True)
+
+    def call(self, call: Call) -> None:
+        page, story = self._page, self._story
+        room = _ALL if self._unfold else _OPEN
+        most = 0 if self._unfold else 30
+        self._head()
+        page.blank()
+        by = f" · by {call.conversation}" if call.conversation != "main" else ""
+        page.line(
+            (f"call {reading.place(story, call)}  ", "bold"),
+            (call.tool, "cyan"),
+            (f"  {call.id}{by}", "dim"),
+            right=phrases.call_end(call, story),
+        )
+        for finding in self._findings:
+            if finding.call == call.id:
+                page.wrap((f"{finding.severity:<8}", finding.severity), finding.title)
+        self._section("asked", _spelled(page.value(call.input)), most)
+        with page.under(("did", "bold"), apart=True):
+            self._deeds.tell(call.work, "  ", room, call=call, wrappers=True)
+            self._doubts(call.work)
+        self._output(call, most)
+        for answer in call.mcp:
+            verb = "failed" if answer.is_error else "answered"
+            title = f"the MCP server {phrases.answered(answer)} {verb}"
+            self._section(title, answer.text or "(nothing)", most)
+        if call.result is not None:
+            self._section("the model was told", call.result or "(nothing)", most)
+
+    # The head and foot of a page.
+
+    def _head(self) -> None:
+        story, page, info = self._story, self._page, self._audit.info
+        named = f" ({info.name})" if info.name else ""
+        page.line((f"run {info.id}{named}  ", "bold"), page.command(story.start.command))
+        outcome = summary.outcome(story, info.status)
+        figures = " · ".join(["", *summary.figures(story)])
+        page.line((outcome, "green" if outcome == "exit 0" else "yellow"), (figures, "dim"))
+        if summary.caveats(story, info.status):
+            page.blank()
+            tell_caveats(page, story, info.status)
+
+    def _lead(self) -> None:
+        page = self._page
+        shown = [each for each in self._findings if self._unfold or each.severity != "info"]
+        most = len(shown) if self._unfold else _MOST_FINDINGS
+        page.blank()
+        if not shown:
+            page.line(("No findings.", "green"))
+        for finding in shown[:most]:
+            tell_finding(page, self._story, finding)
+        if rest := len(self._findings) - len(shown[:most]):
+            grave = any(each.severity != "info" for each in shown[most:])
+            what = f"{rest:,} more" if grave else f"{rest:,} for information"
+            page.line((f"{' ' * 8 if shown else ''}{what}: firsthand findings {self._name}", "dim"))
+
+    def _foot(self) -> None:
+        story, page = self._story, self._page
+        if self._unfold or not story.has_model:
+            return
+        chores = sum(summary.ran(step.agent) for step in story.all_steps())
+        page.blank()
+        if story.processes:
+            folded = f"Folded: {count(chores, 'process', 'processes')} of the agent's own."
+            page.line((folded, "dim"))
+        page.line(
+            (f"To see more: firsthand show {self._name} --step N, --call N.M or --all", "dim")
+        )
+
+    # Steps and calls.
+
+    def _is_quiet(self, step: Step) -> bool:
+        works = [step.nobody, step.outside, *(call.work for call in step.calls)]
+        return not (
+            step is self._story.steps[-1]
+            or step.prompt
+            or step.nobody.processes
+            or any(each.step == step.step and each.severity != "info" for each in self._findings)
+            or any(work.changes for work in works)
+            or any(act.verb in ("refused", "contacted") for work in works for act in work.acts)
+        )
+
+    def _quiet(self, steps: list[Step]) -> None:
+        tools = Counter(call.tool for step in steps for call in step.calls)
+        used = ", ".join(
+            f"{tool} \N{MULTIPLICATION SIGN}{number}" for tool, number in tools.most_common()
+        )
+        nothing = "no file changed, no host contacted"
+        if not self._story.start.is_launched:  # it has no snapshots to tell by
+            nothing = "no findings"
+        self._page.blank()
+        self._page.line(
+            (f"steps {steps[0].step}-{steps[-1].step}  ", "bold"),
+            (f"{nothing}: {used or 'no calls'}", "dim"),
+        )
+
+    def _step(self, step: Step, room: Room, opened: bool) -> None:
+        page, story = self._page, self._story
+        if step is story.startup:
+            with page.under(("before the first step", "bold"), apart=True):
+                self._rest(step, room, opened)
+            return
+        page.blank()
+        most = 0 if opened else 2
+        if step.prompt:
+            page.wrap(("user   ", "dim"), step.prompt, most=12 if opened else most)
+        if step.text and (opened or not step.calls):
+            label = ("reply  ", "dim") if step.calls else (f"{step.step:<7}reply  ", "bold")
+            page.wrap(label, step.text, most=most * 2)
+        elif not step.calls and step.step and story.has_model:
+            page.line((f"{step.step:<7}", "bold"), (f"no reply ({step.stop or 'cut'})", "dim"))
+        for index, call in enumerate(step.calls, 1):
+            starter = story.calls.get(call.parent or "")
+            under = f"{reading.place(story, starter)} " if starter else ""
+            by = [(f"{under}↳ ", "dim")] if call.conversation != "main" else []
+            page.line(
+                (f"{f'{step.step}.{index}':<6} ", "bold"),
+                *by,
+                (f"{call.tool}  ", "cyan"),
+                phrases.asked(page, call),
+                right=phrases.call_end(call, story),
+            )
+            for answer in call.mcp[: room.processes]:
+                page.line(
+                    (f"{_INDENT}{'mcp':<10}", "red" if answer.is_error else "dim"),
+                    f"{phrases.answered(answer)}  ",
+                    (" ".join(str(page.value(answer.text)).split()), "dim"),
+                )
+            self._deeds.tell(call.work, _INDENT, room, call=call)
+            self._marks([each for each in self._findings if each.call == call.id], opened)
+        self._rest(step, room, opened)
+
+    def _rest(self, step: Step, room: Room, opened: bool) -> None:
+        """What happened during a step, apart from its calls."""
+        story = self._story
+        self._strays(step, room)
+        if opened:
+            self._apart("the agent itself" if story.has_model else "the command", step.agent, room)
+        if story.has_model:
+            own = [each for each in self._findings if each.step == step.step and not each.call]
+            self._marks(own, opened)
+
+    def _strays(self, step: Step, room: Room) -> None:
+        self._apart("no call accounts for this", step.nobody, room, "yellow")
+        self._apart("from outside the run", step.outside, room)
+
+    def _apart(self, title: str, work: Work, room: Room, style: str = "dim") -> None:
+        with self._page.under(_INDENT, (title, style)):
+            self._deeds.tell(work, _INDENT, room)
+
+    def _marks(self, findings: list[Finding], opened: bool) -> None:
+        shown = [each for each in findings if opened or each.severity in ("medium", "high")]
+        for finding in shown if opened else shown[:3]:
+            label: Span = (f"{_INDENT}{finding.severity:<10}", finding.severity)
+            self._page.wrap(label, finding.title, most=0 if opened else 1)
+
+    def _doubts(self, work: Work) -> None:
+        owners = dict.fromkeys(self._story.processes[id].owner for id in work.processes)
+        for owner in owners:
+            if owner.certainty != "certain":
+                self._page.wrap((f"  {owner.certainty:<10}", "dim"), owner.reason, "dim")
+
+    def _section(self, title: str, words: str, most: int) -> None:
+        self._page.blank()
+        self._page.line((title, "bold"))
+        self._page.block("  │ ", words, most=most)
+
+    def _output(self, call: Call, most: int) -> None:
+        page = self._page
+        written = output.gather(self._audit.reader.events(("output",)), set(call.work.processes))
+        streams = sorted(written.items())
+        shown = streams[-8:] if most else streams
+        for (id, fd), stream in shown:
+            process = self._story.processes[id]
+            length = process.stdout_length if fd == 1 else process.stderr_length
+            size = format_size(length) + (", incomplete" if stream.incomplete else "")
+            page.blank()
+            page.line(
+                ("stdout  " if fd == 1 else "stderr  ", "bold"),
+                phrases.handed(page, self._story, process),
+                right=[(size, "dim")],
+            )
+            page.block("  │ ", "\n… left out …\n".join(stream.stretches), most=most // 2)
+        if len(shown) < len(streams):
+            page.line((f"{count(len(streams) - len(shown), 'earlier output')}: add --all", "dim"))
+
+
+def tell_caveats(page: Page, story: Story, status: str) -> bool:
+    caveats = summary.caveats(story, status)
+    width = max((len(label) for label, _ in caveats), default=0)
+    for label, words in caveats:
+        page.wrap((f"{label:<{width}}  ", "dim" if label == "note" else "yellow"), words)
+    return bool(caveats)
+
+
+def tell_hearsay(page: Page, story: Story) -> None:
+    """For a page that has no room for every caveat."""
+    if story.start.hearsay:
+        page.wrap(("hearsay  ", "yellow"), summary.hearsay(story.start))
+        page.blank()
+
+
+def tell_finding(page: Page, story: Story, finding: Finding, with_kind: bool = False) -> None:
+    call = story.calls.get(finding.call or "")
+    about = [finding.kind] if with_kind else []
+    if call:
+        about.append(f"call {reading.place(story, call)}")
+    elif finding.step is not None and story.has_model:
+        about.append(f"step {finding.step}")
+    aside = f" ({', '.join(about)})" if about else ""
+    page.wrap((f"{finding.severity:<8}", finding.severity), finding.title + aside)
+    if finding.accepted:
+        page.wrap((" " * 8 + "accepted: ", "dim"), finding.accepted, "dim")
+    elif finding.remedy:
+        page.line((" " * 8 + "undo: ", "dim"), (finding.remedy, "dim"), whole=True)
+
+
+def _spelled(value: object) -> str:
+    if not isinstance(value, dict):
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    lines = []
+    for name, item in value.items():
+        words = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
+        lines.append(f"{name}:\n{words}" if "\n" in words else f"{name}: {words}")
+    return "\n".join(lines) or "(nothing)"

@@ -1,0 +1,1 @@
+"""Keys and logins, which stay outside while placeholders stand for them inside."""

@@ -1,0 +1,1 @@
+"""Connections, DNS and TLS, toward programs inside and toward servers."""

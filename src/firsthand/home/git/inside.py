@@ -1,0 +1,209 @@
+"""Adds to a plan all that git needs."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+
+from firsthand.home import nearby_secrets
+from firsthand.home.git import named_outside, repository, settings
+from firsthand.home.git.program import Git, InForce
+from firsthand.home.git.settings import Setting, Settings
+from firsthand.isolation import layout, visibility
+from firsthand.isolation.paths import within, within_any
+from firsthand.isolation.plan import Bind, Plan
+
+_LARGEST_FILE = 1 << 20
+_SIGNING = ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign")
+_MOST_NAMED = 5
+# git reads this number just before the index, and prints a bad one as it gives up.
+_NO_INDEX = Setting("index.threads", "this worktree is outside firsthand's sandbox")
+
+
+class GitInside:
+    def __init__(self, plan: Plan, environ: Mapping[str, str]) -> None:
+        self.home_files: dict[str, bytes] = {}  # for the private HOME, by their path in it
+        self.notes: list[str] = []  # for the user, before the run starts
+        self._plan, self._environ = plan, environ
+        self._found = repository.find(plan.workspace.path, plan.home.path)
+        self._folders: list[str] = []
+        self._in_force: dict[str, tuple[str, str]] = {}  # the scope and value of each key
+        self._overrides: dict[str, str] = {}
+
+    def show_repository(self, writable: bool) -> None:
+        """Comes before the user's mounts, which win."""
+        found = self._found
+        for path in (found.top, found.common) if found else ():
+            if not within(path, self._plan.workspace.path):
+                visibility.show(self._plan, path, writable, "git")
+        if found and found.top != self._plan.workspace.path:
+            # Under gVisor each mount is a device of its own, and git would look no higher.
+            self._plan.env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
+
+    def complete(self, ssh_agent: bool) -> None:
+        """Once all else of the host's is in the plan."""
+        plan = self._plan
+        git = Git(self._environ, plan.changeable)
+        self._folders = repository.git_folders(plan.changeable)
+        if not git.program:
+            self._withhold_tree()
+        else:
+            own = Settings(git, self._environ, plan, ssh_agent)
+            in_force = self._ask_what_is_in_force(git)
+            self._show_named(own)
+            self._sort_out_tree(git, own)
+            self._settle_signing(own, ssh_agent)
+            self._settle_storage(own)
+            self._close_main_tree(own)
+            self._write(own)
+            self.notes += named_outside.check(plan, git, in_force, self._folders)
+        plan.stand_ins |= dict.fromkeys(self._unseen_worktrees(), repository.STAND_IN)
+
+    def cover_new_worktrees(self) -> None:
+        """Those that the user has made since the run began."""
+        for marker in self._unseen_worktrees():
+            layout.add_stand_in(self._plan, marker, repository.STAND_IN)
+
+    def _unseen_worktrees(self) -> list[str]:
+        markers = repository.worktree_markers(self._folders)
+        return [marker for marker in markers if not layout.shows(self._plan, marker)]
+
+    def _ask_what_is_in_force(self, git: Git) -> list[InForce]:
+        """With the repository's own settings, so an answer's scope says whether to trust it."""
+        answers = map(git.in_force, filter(os.path.isdir, (self._plan.workspace.path, "/")))
+        found = next((each for each in answers if each is not None), [])
+        self._in_force = {each.key: (each.scope, each.value) for each in found}
+        return found
+
+    def _value(self, key: str) -> str:
+        return self._in_force.get(key, ("", ""))[1]
+
+    def _show_named(self, own: Settings) -> None:
+        plan = self._plan
+        programs = []
+        for path in dict.fromkeys(own.named):
+            real = os.path.realpath(path)
+            if within(plan.home.path, real) or within_any(real, [*plan.hidden, "/proc", "/dev"]):
+                continue
+            if os.path.isdir(path) and not layout.shows(plan, real):
+                plan.withheld += nearby_secrets.in_folder(real, 2)
+                for folder in filter(os.path.isdir, (real, f"{real}/hooks")):
+                    programs += [entry.path for entry in os.scandir(folder) if entry.is_symlink()]
+            programs.append(path)
+            visibility.show(plan, path, False, "toolchain")
+        visibility.add_programs(plan, programs)
+        if missing := [
+            path for path in own.doubted if not layout.shows(plan, os.path.realpath(path))
+        ]:
+            flags = " ".join(f"--mount {shlex.quote(path)}" for path in dict.fromkeys(missing))
+            self.notes.append(
+                "a run here can change your git configuration, so what that names elsewhere is "
+                f"missing inside; to allow it: {flags}"
+            )
+
+    def _withhold_tree(self) -> None:
+        """Without git, nothing tells which of its files are secret."""
+        top = self._found.top if self._found else ""
+        self._plan.binds[:] = [b for b in self._plan.binds if (b.path, b.reason) != (top, "git")]
+
+    def _sort_out_tree(self, git: Git, own: Settings) -> None:
+        plan, found = self._plan, self._found
+        shown = [plan.workspace.path, *(bind.path for bind in plan.binds if bind.reason == "mount")]
+        if not found or within_any(found.top, shown):
+            return
+        from firsthand.home.git import siblings
+
+        needed = [*filter(os.path.isabs, self._environ.get("PATH", "").split(":")), *own.named]
+        if hooks := self._value("core.hookspath"):
+            needed.append(os.path.join(found.top, own.expand(hooks)))
+        needed = [path for path in map(os.path.realpath, needed) if not within(found.top, path)]
+        scope, excludes = self._in_force.get(
+            "core.excludesfile", ("global", f"{own.folder}/ignore")
+        )
+        excludes = own.expand(excludes)
+        rest = siblings.sort_out(git, found, [*shown, *plan.hidden], needed, excludes)
+        plan.binds += [Bind(path, path, False, "git") for path in rest.read_only]
+        plan.withheld += [path for path in rest.withheld if not within_any(path, shown)]
+        if rest.unignored:
+            plan.unlisted += rest.unignored
+            flags = [f"--mount {shlex.quote(path)}" for path in rest.unignored[:_MOST_NAMED]]
+            more = len(rest.unignored) - len(flags)
+            self.notes.append(
+                "untracked secrets and repositories outside the workspace are withheld, so git "
+                f"will not list or commit them; to allow it: {' '.join(flags)}"
+                + f" (and {more:,} more)"
+                * bool(more)
+            )
+            is_readable = scope == "global" and excludes in (*own.named, f"{own.folder}/ignore")
+            lines = [_content(own, excludes) if is_readable else b""]
+            for path in rest.unignored:
+                lines.append(re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(path[len(found.top) :])))
+            if is_readable or not os.path.exists(excludes):
+                plan.files[f"{settings.FOLDER}/ignore"] = b"\n".join([*lines, b""])
+                self._overrides["core.excludesfile"] = f"{settings.FOLDER}/ignore"
+
+    def _settle_signing(self, own: Settings, ssh_agent: bool) -> None:
+        plan = self._plan
+        asked = [
+            key
+            for key in _SIGNING
+            if self._value(key).lower() not in ("", "false", "no", "off", "0")
+        ]
+        is_ssh = self._value("gpg.format") == "ssh"
+        scope, key = self._in_force.get("user.signingkey", ("", ""))
+        if is_ssh and ssh_agent:
+            if key.startswith(("key::", "ssh-")):
+                return
+            public = own.expand(key).removesuffix(".pub") + ".pub"
+            content = _content(own, public) if scope == "global" and os.path.isabs(public) else b""
+            if content.startswith((b"ssh-", b"ecdsa-", b"sk-")):
+                plan.files[f"{settings.FOLDER}/signing-key.pub"] = content
+                self._overrides["user.signingkey"] = f"{settings.FOLDER}/signing-key.pub"
+                return
+        keys = own.expand(key) if is_ssh else f"{plan.home.path}/.gnupg"
+        if not asked or (os.path.exists(keys) and layout.shows(plan, os.path.realpath(keys))):
+            return
+        self._overrides |= dict.fromkeys(asked, "false")
+        what = {"commit": "commits", "tag": "tags", "push": "pushes"}[asked[0].partition(".")[0]]
+        remedy = "sign them afterwards, as with `git rebase --force-rebase --gpg-sign BASE`"
+        self.notes.append(
+            f"{what} made in this run will not be signed, since your key stays outside; "
+            + ("--ssh-agent lets it sign" if is_ssh and not ssh_agent else remedy)
+        )
+
+    def _settle_storage(self, own: Settings) -> None:
+        """In a private folder, LFS would store what is committed and then lose it."""
+        path = os.path.normpath(own.storage)
+        if os.path.isabs(path) and not layout.shows(self._plan, path):
+            self._plan.stand_ins[f"{path}/objects"] = b"lfs.storage is outside the sandbox.\n"
+            self.notes.append(
+                "git LFS will fail in this run, since its storage is outside; "
+                f"to allow it: --mount {shlex.quote(path + ':rw')}"
+            )
+
+    def _close_main_tree(self, own: Settings) -> None:
+        """From a linked worktree, the main one's folder holds only `.git`. git would take all its
+        files for deleted there, and a merge or a reset would change its branch without them."""
+        found = self._found
+        if found and found.own != found.common and found.common.endswith("/.git"):
+            is_bare = not os.path.exists(f"{found.common}/index")
+            if not is_bare and not layout.shows(self._plan, os.path.dirname(found.common)):
+                pattern = re.sub(r"([\\*?\[])", r"\\\1", found.common)
+                own.entries.append(own.only_if(f"gitdir:{pattern}", [_NO_INDEX]))
+
+    def _write(self, own: Settings) -> None:
+        plan = self._plan
+        plan.files |= own.included
+        if own.entries:
+            self.home_files[".gitconfig"] = settings.written(own.entries)
+        for name in ("ignore", "attributes"):
+            if content := _content(own, f"{own.folder}/{name}"):
+                self.home_files[f".config/git/{name}"] = content
+        if self._overrides:  # as `git -c` passes them on, so they outrank the repository's own
+            pairs = (f"'{key}={value}'" for key, value in self._overrides.items())
+            plan.env["GIT_CONFIG_PARAMETERS"] = " ".join(pairs)
+
+
+def _content(own: Settings, path: str) -> bytes:
+    content = repository.read(os.path.realpath(path), _LARGEST_FILE) if own.may_read(path) else ""
+    return os.fsencode(content)

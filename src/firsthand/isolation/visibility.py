@@ -1,0 +1,181 @@
+"""Decides which of the host's files a run can see. Everything else is absent."""
+
+import glob
+import os
+import pwd
+import shutil
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from firsthand.errors import FirsthandError
+from firsthand.home.toolchains import Toolchains
+from firsthand.isolation import layout
+from firsthand.isolation.paths import links_along, within, within_any
+from firsthand.isolation.plan import Bind, Plan
+
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"),
+    *("/nix/store", "/snap", "/var/lib/dpkg", "/var/cache/fontconfig"),
+)
+# Only root can read these, and a run that root starts is root to the files.
+_SYSTEM_SECRETS = ("/etc/shadow*", "/etc/gshadow*", "/etc/ssh/*_key", "/etc/ssl/private")
+_KERNEL = ("/proc", "/dev")
+_NOT_FROM_AN_IMAGE = (*_KERNEL, "/sys", "/run", "/tmp", "/var", "/home", "/root")
+
+
+def add_mount(plan: Plan, request: str) -> None:
+    """Carries out `--mount PATH[:rw]`."""
+    writable = request.endswith(":rw")
+    typed = request.removesuffix(":rw" if writable else ":ro")
+    if typed == "~" or typed.startswith("~/"):
+        typed = plan.home.path + typed[1:]
+    path = os.path.normpath(os.path.join(plan.workspace.path, typed))
+    if not typed or "\0" in typed or not os.path.exists(path):
+        raise FirsthandError(
+            f"--mount {request}: there is nothing at {path}",
+            "Name a file, folder or socket that exists, as PATH or PATH:rw. "
+            "It appears inside at the same path.",
+        )
+    real = os.path.realpath(path)
+    if within_any(real, plan.hidden):
+        raise FirsthandError(
+            f"--mount {request}: that is part of firsthand's store or keys",
+            "A run may never see them. Export what it needs to another folder.",
+        )
+    if within(real, "/proc"):
+        raise FirsthandError(
+            f"--mount {request}: that would show the host's processes",
+            "A run has a /proc of its own.",
+        )
+    project = [plan.workspace.path, *(bind.path for bind in plan.binds if bind.reason == "git")]
+    if any(within_any(link, project) for link in links_along(path)):
+        raise FirsthandError(
+            f"--mount {request}: that path follows a link in the workspace, which a run can change",
+            f"If you mean {real}, mount it by that name.",
+        )
+    if stat.S_ISSOCK(os.stat(real).st_mode):
+        plan.sockets.append(real)
+    show(plan, path, writable, "mount")
+
+
+def add_system(plan: Plan, rootfs: str) -> None:
+    if rootfs:
+        _add_image(plan, os.path.realpath(rootfs))
+    for path in ("/sys",) if rootfs else _SYSTEM:
+        if os.path.exists(path):
+            show(plan, path, False, "system")
+    secrets = [path for pattern in _SYSTEM_SECRETS for path in glob.glob(pattern)]
+    plan.hidden += [path for path in secrets if os.access(path, os.R_OK)]
+    # ssh refuses an included file that is neither root's nor the user's, and root has no id inside.
+    for path in () if rootfs else glob.glob("/etc/ssh/ssh_config.d/*.conf"):
+        if os.access(path, os.R_OK):
+            plan.files[path] = Path(path).read_bytes()
+    # The host's own names would bypass the gateway's DNS, and tell of its network.
+    name = os.uname().nodename
+    plan.files["/etc/hosts"] = f"127.0.0.1 localhost {name}\n::1 localhost\n".encode()
+    _add_account(plan, Path(rootfs or "/", "etc/passwd"))
+
+
+def add_toolchains(plan: Plan, environ: Mapping[str, str]) -> None:
+    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
+    toolchains.follow_path(environ)
+    program = plan.command[0]
+    if found := program if "/" in program else shutil.which(program, path=environ.get("PATH")):
+        toolchains.follow_program(os.path.normpath(os.path.join(plan.workspace.path, found)))
+    _add_found(plan, toolchains)
+
+
+def add_programs(plan: Plan, paths: list[str]) -> None:
+    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
+    for path in paths:
+        toolchains.follow_program(path)
+    _add_found(plan, toolchains)
+
+
+def _system(plan: Plan) -> list[str]:
+    return [*_SYSTEM, *(bind.path for bind in plan.binds if bind.reason == "system")]
+
+
+def _add_found(plan: Plan, toolchains: Toolchains) -> None:
+    system = _system(plan)
+    toolchains.sort_out()
+    for path in sorted(toolchains.paths, key=len):
+        real = os.path.realpath(path)
+        if not within_any(real, [*plan.hidden, *_KERNEL]) and not (
+            within_any(real, system) and within_any(path, system)
+        ):
+            show(plan, path, False, "toolchain")
+    plan.links |= {link: os.readlink(link) for link in toolchains.links}
+    whole = [*plan.changeable, *(bind.path for bind in plan.binds if bind.reason == "mount")]
+    for path, content in toolchains.cleaned.items():
+        if layout.shows(plan, path) and not within_any(path, whole):
+            plan.files[path] = content
+    plan.unneeded |= set(toolchains.unneeded) - set(toolchains.withheld)
+    plan.with_token.update(toolchains.with_token)
+    folders = [path for path in toolchains.unneeded if os.path.isdir(path)]
+    plan.withheld += [
+        path
+        for path in dict.fromkeys(toolchains.withheld + toolchains.unneeded + toolchains.with_token)
+        if path not in plan.files
+        and not within_any(path, whole)
+        and not within_any(os.path.dirname(path), folders)
+    ]
+
+
+def add_ssh_agent(plan: Plan, environ: Mapping[str, str]) -> None:
+    path = os.path.realpath(environ.get("SSH_AUTH_SOCK") or "/")
+    if not Path(path).is_socket():
+        raise FirsthandError(
+            "--ssh-agent: SSH_AUTH_SOCK names no running agent",
+            "Start one with `eval $(ssh-agent)`, and `ssh-add` the key that the run may use.",
+        )
+    add_mount(plan, path)
+    plan.env["SSH_AUTH_SOCK"] = path
+
+
+def _add_image(plan: Plan, image: str) -> None:
+    if not os.path.isdir(f"{image}/etc"):
+        raise FirsthandError(
+            f"--rootfs: {image} is not an unpacked system: it has no etc folder",
+            "Unpack one with `docker export CONTAINER | tar -xC FOLDER`, or debootstrap.",
+        )
+    for entry in os.scandir(image):
+        path = f"/{entry.name}"
+        if path in _NOT_FROM_AN_IMAGE:
+            continue
+        if entry.is_symlink():
+            plan.links[path] = os.readlink(entry.path)
+        elif entry.is_dir() and os.listdir(entry.path) and not within(plan.workspace.path, path):
+            plan.binds.append(Bind(entry.path, path, False, "system"))
+    for path in ("/var/lib", "/var/cache"):
+        if os.path.isdir(image + path) and os.path.realpath(image + path) == image + path:
+            plan.binds.append(Bind(image + path, path, False, "system"))
+
+
+def show(plan: Plan, path: str, writable: bool, reason: str) -> None:
+    """Shows what `path` leads to at its real place, with the links that lead there."""
+    plan.links.update({link: os.readlink(link) for link in links_along(path)})
+    real = os.path.realpath(path)
+    if real in plan.unneeded and real in plan.withheld:
+        plan.withheld.remove(real)
+    is_covered = within_any(os.path.dirname(real), plan.unneeded) and not layout.shows(plan, real)
+    is_bound = within_any(real, (bind.path for bind in plan.binds)) and not is_covered
+    if reason in ("mount", "git") or not is_bound:
+        plan.binds.append(Bind(real, real, writable, reason))
+
+
+def _add_account(plan: Plan, passwd: Path) -> None:
+    """Programs fail for a user with no name, and a directory service is out of reach inside.
+    ssh also takes HOME from here."""
+    if passwd.is_symlink() or not os.access(passwd, os.R_OK):
+        return
+    uid, gid = os.getuid(), os.getgid()
+    try:
+        name, shell = pwd.getpwuid(uid).pw_name, pwd.getpwuid(uid).pw_shell
+    except KeyError:
+        name, shell = f"user{uid}", "/bin/sh"
+    lines = passwd.read_bytes().splitlines()
+    others = [line for line in lines if line.split(b":")[2:3] != [b"%d" % uid]]
+    entry = os.fsencode(f"{name}:x:{uid}:{gid}::{plan.home.path}:{shell}")
+    plan.files["/etc/passwd"] = b"\n".join([entry, *others, b""])

@@ -1,0 +1,91 @@
+"""Facts about the run itself, from the recorder."""
+
+from typing import ClassVar
+
+import msgspec
+
+from firsthand.errors import FirsthandError
+from firsthand.model.events.base import Event
+
+
+class Visible(msgspec.Struct, frozen=True):
+    """Something of the host's that the command can see."""
+
+    path: str
+    writable: bool
+    reason: str  # workspace, system, toolchain, git, mount, cache, home or tmp
+
+
+class Start(Event, tag="start", kw_only=True):
+    """Always the first event."""
+
+    PRIVATE: ClassVar[tuple[str, ...]] = ("command", "env", "options")
+
+    run: str
+    name: str = ""
+    parent: str = ""  # the run that this one was forked from
+    version: str = ""
+    command: list[str] = msgspec.field(default_factory=list)
+    agent: str = ""  # the profile's name; empty for an unknown program
+    workspace: str
+    home: str
+    isolation: str
+    sensor: str
+    record: str = "full"  # or lite: without Output, and without Opens to read that were allowed
+    env: dict[str, str] = msgspec.field(default_factory=dict)  # as the command got it
+    options: dict[str, object] = msgspec.field(default_factory=dict)
+    visible: list[Visible] = msgspec.field(default_factory=list)
+    protect: list[str] = msgspec.field(default_factory=list)
+    where: dict[str, str] = msgspec.field(default_factory=dict)  # user, host, container, CI job
+    imported_ns: int = 0  # when it was made from a transcript, whose times the events have
+    attached: str = ""  # the process or cgroup that it watches, which someone else launched
+
+    @property
+    def is_launched(self) -> bool:
+        return not (self.imported_ns or self.attached)
+
+    def require_launched(self, lack: str) -> None:
+        if not self.is_launched:
+            how = "imported from a transcript" if self.imported_ns else "attached to"
+            raise FirsthandError(
+                f"run {self.run} was {how}, so it {lack}",
+                "Only `firsthand run` takes snapshots and can start an agent again.",
+            )
+
+
+class Gap(Event, tag="gap", kw_only=True):
+    """Evidence that is known to be missing."""
+
+    source: str
+    count: int
+    reason: str
+
+
+class Note(Event, tag="note", kw_only=True):
+    """Something that a reader must know to weigh the evidence."""
+
+    topic: str
+    text: str
+
+
+class Limit(Event, tag="limit", kw_only=True):
+    """A limit was hit, `count` more times since the last such event."""
+
+    limit: str  # memory, pids, cpus, timeout or tokens
+    count: int = 1
+
+
+class End(Event, tag="end", kw_only=True):
+    """The last event of a run that the recorder saw out.
+
+    With the reason `imported` or `detached`, no exit was seen and `exit_code` means nothing.
+    """
+
+    exit_code: int  # as a shell reports it
+    signal: int = 0
+    reason: str = "exit"  # exit, timeout, limit, or failure when firsthand itself stopped the run
+    detail: str = ""
+
+    @property
+    def has_status(self) -> bool:
+        return self.reason not in ("imported", "detached")

@@ -1,0 +1,119 @@
+"""What this machine can do, found by trying."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from firsthand.errors import FirsthandError
+from firsthand.isolation import bubblewrap, limits
+from firsthand.ledger import Store
+from firsthand.model.options import Options
+from firsthand.quantities import format_size
+from firsthand.recorder.spawn import spawn
+
+LEAST_SPACE = 256 << 20
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    required: bool  # a run with no flags needs it
+    detail: str
+    remedy: str = ""
+
+
+def checks() -> Iterator[Check]:
+    yield _check("store", _store, required=True)
+    yield _check("recording", lambda: trial(isolation="none"), required=True)
+    yield _check("bubblewrap", lambda: bubblewrap.find(os.environ, os.getcwd()), required=True)
+    yield _check("sandbox", trial, required=True)
+    yield _check("ebpf", _ebpf)
+    yield _check("gvisor", _gvisor)
+    yield _check("kernel rules", kernel_rules)
+    for controller, flag in limits.FLAGS.items():
+        yield _check(flag, lambda: _limit(controller))  # noqa: B023 (called at once)
+
+
+def trial(*command: str, **flags: Any) -> str:
+    """Records a command, or `true`, for real, in a store of its own."""
+    with tempfile.TemporaryDirectory(prefix="firsthand-") as folder:
+        os.mkdir(workspace := f"{folder}/work")
+        environ = {"PATH": os.environ.get("PATH", os.defpath), "HOME": folder}
+        environ["FIRSTHAND_HOME"] = f"{folder}/store"
+        quiet = subprocess.DEVNULL
+        options = Options(command=list(command or ["true"]), workspace=workspace, **flags)
+        run = spawn(options, environ, quiet, quiet, quiet)
+        reader = Store(environ["FIRSTHAND_HOME"]).open(run)
+        if reader.info.exit_code != 0 or not any(reader.events(["exec"])):
+            raise FirsthandError("a trial run failed", "`firsthand run -- true` shows how.")
+        return f"a trial run was recorded by the {reader.start.sensor} sensor"
+
+
+def trial_with_rules(**flags: Any) -> str:
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
+        file.write("rules: 'rule trial: block exec \"firsthand-trial\"'")
+        file.flush()
+        return trial(policy=file.name, **flags)
+
+
+def kernel_rules(tables: bytes = b"") -> str:
+    """Whether the eBPF sensor can enforce rules here, or those of a compiled policy."""
+    from firsthand.sensors.ebpf import lsm
+
+    if why := lsm.obstacle(tables) if tables else lsm.absence():
+        raise FirsthandError(why, "The supervisor enforces rules instead.")
+    trial_with_rules(sensor="ebpf")
+    return "a trial run's rules were enforced by BPF LSM"
+
+
+def _check(name: str, attempt: Callable[[], str], required: bool = False) -> Check:
+    try:
+        return Check(name, True, required, attempt())
+    except FirsthandError as error:
+        remedy = error.remedy.replace("Nothing was run.", "").strip()
+        return Check(name, False, required, error.cause, remedy)
+
+
+def _ebpf() -> str:
+    from firsthand.sensors.ebpf import lsm
+
+    if os.geteuid():
+        raise FirsthandError("the eBPF sensor needs root", "Without it the supervisor records.")
+    recorded = trial(sensor="ebpf")
+    return f"{recorded}; rules take the supervisor" if lsm.absence() else recorded
+
+
+def _gvisor() -> str:
+    from firsthand.isolation.gvisor import runsc
+
+    program = runsc.find(os.environ, os.getcwd())
+    try:
+        trial("ls", "-ld", "/", isolation="gvisor")  # Debian 12's own release fails at its statx
+    except FirsthandError as error:
+        is_runscs = "runsc" in error.cause or "trial run" in error.cause
+        remedy = runsc.GET_ONE if is_runscs else error.remedy
+        raise FirsthandError(f"{program}: {error.cause}", remedy) from None
+    return f"a trial run was recorded under {program}"
+
+
+def _store() -> str:
+    path = Store.default().path
+    existing = next(folder for folder in (path, *path.parents) if folder.exists())
+    if not os.access(existing, os.W_OK):
+        raise FirsthandError(f"{existing} is not writable", "Move the store with FIRSTHAND_HOME.")
+    free = shutil.disk_usage(existing).free
+    if free < LEAST_SPACE:
+        raise FirsthandError(
+            f"{path} has only {format_size(free)} free",
+            "Free some space (`firsthand gc`), or move the store with FIRSTHAND_HOME.",
+        )
+    return f"{path}, {format_size(free)} free"
+
+
+def _limit(controller: str) -> str:
+    return f"cgroups v{limits.require_place(controller).version}"
