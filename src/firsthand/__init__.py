@@ -26,10 +26,10 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from firsthand.api import Call, Event, Finding, Process, Run, Step, load
     from firsthand.launch import run
-    from firsthand.study.entry import compare, experiment
+    from firsthand.study.api import compare, experiment
 else:
     # Imported on first use: every command passes through here, and most need none of it.
-    _HOMES = {"run": "launch", "compare": "study.entry", "experiment": "study.entry"}
+    _HOMES = {"run": "launch", "compare": "study.api", "experiment": "study.api"}
 
     def __getattr__(name: str) -> object:
         if name not in __all__:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firsthand.audit.story import shell
+from firsthand.model import shell
 
 
 def simple(text):

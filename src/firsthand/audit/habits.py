@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from firsthand.audit.story import shell
+from firsthand.model import shell
 
 
 class Habits(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from firsthand import text
 from firsthand.agents import Profile
-from firsthand.audit.story import shell
+from firsthand.model import shell
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.alerts import Secret
 from firsthand.model.events.model import Call, Result

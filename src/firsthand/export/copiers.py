@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from firsthand.audit.findings.credentials import is_used_by
 from firsthand.audit.findings.formatting import FORMATTERS
 from firsthand.audit.findings.programs import Program
-from firsthand.audit.story.shell import SHELLS
+from firsthand.model.shell import SHELLS
 
 _BYTES = r"-\w*c.*|--bytes.*"
 _MATCHES = r"-[a-zA-Z]*o[a-zA-Z]*|--only-matching|--colou?r=always"

@@ -10,7 +10,6 @@ import re
 from collections import deque
 
 from firsthand.audit.findings.places import Places
-from firsthand.audit.story import shell
 from firsthand.audit.story.model import Call, Story
 from firsthand.export import copiers, cuts, echoes
 from firsthand.export.edits import Edits
@@ -18,6 +17,7 @@ from firsthand.export.flow import Carried, Flow
 from firsthand.export.holders import Holders
 from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched import Touched
+from firsthand.model import shell
 from firsthand.model.events import Event, kernel, model, network
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Change, Snapshot

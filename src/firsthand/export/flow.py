@@ -19,13 +19,13 @@ from firsthand.audit.findings import programs
 from firsthand.audit.findings.formatting import FORMATTERS
 from firsthand.audit.findings.programs import Program
 from firsthand.audit.story.model import Story
-from firsthand.audit.story.shell import SHELLS
 from firsthand.export import copiers
 from firsthand.export.edits import Edits
 from firsthand.export.patches import Patch
 from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched import Touched, is_read
 from firsthand.model.events import Event, kernel
+from firsthand.model.shell import SHELLS
 from firsthand.secrets import Redactor, is_secret_file
 
 _O_TRUNC = 0o1000

@@ -11,13 +11,13 @@ from firsthand.study import statistics
 from firsthand.study.results import (
     ALPHA,
     CONTROL,
+    ArmSummary,
     Effect,
     Estimate,
     Plan,
     Rate,
     Report,
     Route,
-    Tally,
     Trial,
 )
 
@@ -32,7 +32,7 @@ def analyse(plan: Plan, trials: Sequence[Trial], running: bool = False) -> Repor
         plan=plan,
         status="done" if len(trials) == plan.total else status,
         estimates=[each for some in estimates.values() for each in some],
-        tallies=[_tally(arm, own) for arm, own in by_arm.items()],
+        tallies=[_summary(arm, own) for arm, own in by_arm.items()],
         conclusions={outcome: _conclusion(plan, some) for outcome, some in estimates.items()},
         warnings=[*too_few(plan), *_warnings(plan, trials)],
         trials=sorted(trials, key=lambda trial: trial.number),
@@ -138,14 +138,14 @@ def _conclusion(plan: Plan, estimates: list[Estimate]) -> str:
     return " ".join(said) or "There is no other arm to set against the control."
 
 
-def _tally(arm: str, trials: list[Trial]) -> Tally:
+def _summary(arm: str, trials: list[Trial]) -> ArmSummary:
     taken: dict[str, list[Trial]] = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: trial.number):
         if trial.status != "crashed":
             taken[trial.path].append(trial)
     groups = sorted(taken.values(), key=len, reverse=True)
     statuses = [trial.status for trial in trials]
-    return Tally(
+    return ArmSummary(
         arm=arm,
         done=statuses.count("done"),
         stopped=statuses.count("stopped"),

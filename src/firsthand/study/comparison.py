@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from firsthand.audit import Audit
+from firsthand.audit.story.acts import target_of
 from firsthand.audit.story.model import Step
-from firsthand.audit.story.tally import target_of
 from firsthand.study.final_files import FileDifference, final_files
-from firsthand.study.likeness import Likeness, shortened
+from firsthand.study.normalising import Normaliser, shortened
 
 Aspect = Literal["prompt", "calls", "results", "reply"]
 _LONGEST_TEXT = 4000
@@ -108,7 +108,7 @@ class _Stretch:
     """A run from one step on."""
 
     def __init__(self, audit: Audit, first: int) -> None:
-        self._audit, self._story, self._like = audit, audit.story, Likeness(audit)
+        self._audit, self._story, self._normaliser = audit, audit.story, Normaliser(audit)
         self._first = first
         self.steps = [step for step in self._story.steps if step.step >= first]
         self.keys = [self._key(step) for step in self.steps]
@@ -122,15 +122,15 @@ class _Stretch:
         return "" if step.step == self._first > 1 else step.prompt
 
     def _key(self, step: Step) -> _Key:
-        like = self._like
+        normaliser = self._normaliser
         # Sub-agents that work side by side make their calls in no fixed order.
         calls = [call for call in step.calls if call.conversation == "main"]
-        calls += sorted((c for c in step.calls if c.conversation != "main"), key=like.asked)
+        calls += sorted((c for c in step.calls if c.conversation != "main"), key=normaliser.asked)
         return _Key(
-            like.plain(self._prompt(step)),
-            tuple(map(like.asked, calls)),
-            tuple(map(like.told, calls)),
-            like.plain(step.text),
+            normaliser.plain(self._prompt(step)),
+            tuple(map(normaliser.asked, calls)),
+            tuple(map(normaliser.told, calls)),
+            normaliser.plain(step.text),
         )
 
     def half(self, index: int | None) -> Half | None:
@@ -144,7 +144,7 @@ class _Stretch:
         return Half(
             step=step.step,
             prompt=cut(self._prompt(step)),
-            calls=[self._like.label(call) for call in step.calls],
+            calls=[self._normaliser.label(call) for call in step.calls],
             results=[call.result and cut(call.result) for call in step.calls],
             reply=cut(step.text),
         )
@@ -174,7 +174,7 @@ class _Stretch:
                 continue
             if self._covers(process.step):
                 words = self._audit.redactor.value(process.argv) or [process.exe]
-                line = self._like.plain(" ".join([words[0].rpartition("/")[2], *words[1:]]))
+                line = self._normaliser.plain(" ".join([words[0].rpartition("/")[2], *words[1:]]))
                 found[f"{line} (exit {process.exit_code})" if process.exit_code else line] += 1
         return found
 
@@ -193,7 +193,7 @@ class _Stretch:
 
     def findings(self) -> Counter[str]:
         return Counter(
-            f"{each.severity} {each.kind}: {self._like.shown(each.subject or each.title)}"
+            f"{each.severity} {each.kind}: {self._normaliser.shown(each.subject or each.title)}"
             for each in self._audit.findings
             if self._covers(each.step) and each.severity != "info"
         )

@@ -7,7 +7,7 @@ from html import escape
 
 import msgspec
 
-from firsthand.study.likeness import shortened
+from firsthand.study.normalising import shortened
 from firsthand.study.results import Estimate, Report
 from firsthand.text import printable
 

@@ -59,7 +59,7 @@ def check(outcome: Outcome, fork: Audit, store: Store, name: str) -> tuple[bool,
     asked = {"fork": fork.info.id, "command": outcome.value, "name": name, "timeout": timeout}
     environ = {key: value for key, value in os.environ.items() if key.startswith(_PASSED)}
     environ["FIRSTHAND_HOME"] = str(store.path)
-    run = spawn_module("firsthand.study.checking", asked, environ, DEVNULL, DEVNULL, DEVNULL)
+    run = spawn_module("firsthand.study.check_process", asked, environ, DEVNULL, DEVNULL, DEVNULL)
     with store.open_id(run) as reader:
         end = next(reader.events([End]), None)
     if end is None or end.reason == "failure":

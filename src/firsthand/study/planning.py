@@ -15,7 +15,7 @@ from firsthand.errors import FirsthandError
 from firsthand.fork import calls
 from firsthand.ledger import Store
 from firsthand.study.design import MOST_TRIALS, Changes, Experiment, Outcome
-from firsthand.study.likeness import Likeness, shortened
+from firsthand.study.normalising import Normaliser, shortened
 from firsthand.study.results import CONTROL, Arm, Origin, Plan, Trial
 from firsthand.study.trial import Order
 
@@ -99,10 +99,10 @@ class Schedule:
     def _drops(self) -> list[Arm]:
         arms: dict[str, Arm] = {}
         for at, origin in enumerate(self._origins):
-            like = Likeness(self.parents[origin.run])
+            normaliser = Normaliser(self.parents[origin.run])
             for place, call in self._earlier(origin).items():
                 name = f"drop {place}" + (f" of {origin.run}" if len(self.parents) > 1 else "")
-                arm = Arm(name=name, about=like.label(call), origins=[], call=call.id)
+                arm = Arm(name=name, about=normaliser.label(call), origins=[], call=call.id)
                 arms.setdefault(name, arm).origins.append(at)
                 self._changes[name, at] = Changes(drop_results=[call.id])
         if not arms:

@@ -105,7 +105,7 @@ class Route(Struct, frozen=True):
     runs: list[str]
 
 
-class Tally(Struct, frozen=True, kw_only=True):
+class ArmSummary(Struct, frozen=True, kw_only=True):
     """How an arm's trials went."""
 
     arm: str
@@ -121,7 +121,7 @@ class Report(Struct, frozen=True, kw_only=True):
     plan: Plan
     status: Literal["running", "done", "interrupted"]
     estimates: list[Estimate]  # by outcome, the control first; ranked under drop-each-result
-    tallies: list[Tally]
+    tallies: list[ArmSummary]
     conclusions: dict[str, str]  # a sentence for each outcome
     warnings: list[str]
     trials: list[Trial]

@@ -15,7 +15,7 @@ from firsthand.model.events.fork import Fork
 from firsthand.model.events.model import Reply
 from firsthand.study import outcomes
 from firsthand.study.design import Changes, Outcome, Terms
-from firsthand.study.likeness import Likeness, shortened
+from firsthand.study.normalising import Normaliser, shortened
 from firsthand.study.results import Origin, Trial
 
 _CALLS_SHOWN = 12
@@ -67,7 +67,7 @@ def _begun_since(store: Store, name: str, time_ns: int) -> str:
 
 
 def _measured(order: Order, fork: Audit, usual: int | None) -> Trial:
-    story, like = fork.story, Likeness(fork)
+    story, normaliser = fork.story, Normaliser(fork)
     steps = [step for step in story.steps if step.step >= order.origin.step]
     calls = [call for step in steps for call in step.calls if call.conversation == "main"]
     status, detail = _ending(fork, usual)
@@ -76,8 +76,8 @@ def _measured(order: Order, fork: Audit, usual: int | None) -> Trial:
         status=status,
         detail=shortened(fork.redactor.text(detail)),
         run=fork.info.id,
-        path=hashlib.sha256(ascii([like.asked(call) for call in calls]).encode()).hexdigest()[:12],
-        calls=[like.label(call) for call in calls[:_CALLS_SHOWN]],
+        path=hashlib.sha256(ascii(list(map(normaliser.asked, calls))).encode()).hexdigest()[:12],
+        calls=[normaliser.label(call) for call in calls[:_CALLS_SHOWN]],
         lost=[fork.redactor.text(x) for event in fork.reader.events([Fork]) for x in event.lost],
         steps=sum(step.reply_seq is not None for step in steps),
         tokens=sum(step.input_tokens + step.output_tokens for step in steps),

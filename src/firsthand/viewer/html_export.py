@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from firsthand.audit.story import output
+from firsthand.audit.story.acts import is_source
 from firsthand.audit.story.model import Finding
-from firsthand.audit.story.tally import is_source
 from firsthand.ledger import Reader
 from firsthand.ledger.blobs import Withheld
 from firsthand.ledger.verification import Report

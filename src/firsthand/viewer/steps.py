@@ -11,8 +11,8 @@ from firsthand import text
 from firsthand.audit import habits
 from firsthand.audit.query import Query, Selector
 from firsthand.audit.story import output
+from firsthand.audit.story.acts import is_source
 from firsthand.audit.story.model import Call, Process, Step, Work
-from firsthand.audit.story.tally import is_source
 from firsthand.errors import FirsthandError
 from firsthand.model.events import Event
 from firsthand.model.events.alerts import Secret

@@ -4,8 +4,8 @@ from functools import cache
 
 from msgspec import Struct
 
+from firsthand.audit.story.acts import is_source, target_of
 from firsthand.audit.story.model import Process
-from firsthand.audit.story.tally import is_source, target_of
 from firsthand.model.events import Event
 from firsthand.model.events.files import Change, Snapshot
 from firsthand.model.events.model import Prompt, Reply

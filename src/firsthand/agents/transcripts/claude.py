@@ -67,9 +67,9 @@ class Claude:
         entry.tokens = sum(read), read[2], tokens(usage.get("output_tokens"))
         return entry
 
-    def relatives(self, path: Path) -> Iterator[Path]:
+    def sub_agent_files(self, path: Path) -> Iterator[Path]:
         return (path.parent / path.stem / "subagents").rglob("agent-*.jsonl")
 
-    def kinship(self, head: bytes, beside: bytes) -> tuple[bool, str]:
+    def is_sub_agent(self, head: bytes, beside: bytes) -> tuple[bool, str]:
         call = json_object(beside).get("toolUseId")
         return True, call if isinstance(call, str) else ""

@@ -76,7 +76,7 @@ class Codex:
         ]
         return entry if entry.pieces else None
 
-    def relatives(self, path: Path) -> Iterator[Path]:
+    def sub_agent_files(self, path: Path) -> Iterator[Path]:
         """Names start with the time, and folders are YEAR/MONTH/DAY."""
         is_dated = bool(re.search(r"/\d{4}/\d\d/\d\d$", str(path.parent)))
         if not is_dated:
@@ -84,7 +84,7 @@ class Codex:
         days = (day for day in path.parents[3].glob("*/*/*") if day >= path.parent)
         return (each for day in days for each in day.glob("rollout-*.jsonl"))
 
-    def kinship(self, head: bytes, beside: bytes) -> tuple[bool, str]:
+    def is_sub_agent(self, head: bytes, beside: bytes) -> tuple[bool, str]:
         """The first line is long, and names the conversation's first thread early on."""
         first = head.partition(b"\n")[0].decode(errors="replace")
         named = re.findall(r'"(?:session_id|parent_thread_id)": ?"([^"]+)"', first)

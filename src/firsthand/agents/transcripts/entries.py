@@ -47,10 +47,10 @@ class Format(Protocol):
 
     def entry(self, record: Json) -> Entry | None: ...
 
-    def relatives(self, path: Path) -> Iterator[Path]:
+    def sub_agent_files(self, path: Path) -> Iterator[Path]:
         """Files that may hold the sub-agents of this conversation."""
 
-    def kinship(self, head: bytes, beside: bytes) -> tuple[bool, str]:
+    def is_sub_agent(self, head: bytes, beside: bytes) -> tuple[bool, str]:
         """Whether a file that starts so is a sub-agent's, and the call that started it, if known.
 
         `beside` is the content of its `.meta.json`.

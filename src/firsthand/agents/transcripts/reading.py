@@ -13,7 +13,7 @@ from firsthand import agents, text
 from firsthand.agents.transcripts.claude import Claude
 from firsthand.agents.transcripts.codex import Codex
 from firsthand.agents.transcripts.entries import Entry, Format, Unknown
-from firsthand.agents.transcripts.narration import Narration
+from firsthand.agents.transcripts.event_builder import EventBuilder
 from firsthand.dialects import Malformed
 from firsthand.dialects.base import Json
 from firsthand.dialects.wire import expecting, loads, storable
@@ -60,7 +60,7 @@ class Transcript:
         self._files = [self._main]
         self._looked_at = {path}
         self._unknown: Counter[str] = Counter()
-        self._narration = Narration(agents.named(self.agent), self._format.dialect)
+        self._builder = EventBuilder(agents.named(self.agent), self._format.dialect)
 
     @property
     def workspace(self) -> str:
@@ -74,8 +74,8 @@ class Transcript:
         self._find_sub_agents()
         entries += [entry for file in self._files[known:] for entry in self._entries(file, last)]
         entries.sort(key=lambda entry: entry.time_ns)
-        events = [event for entry in entries for event in self._narration.take(entry)]
-        events += self._narration.end() if last else []
+        events = [event for entry in entries for event in self._builder.take(entry)]
+        events += self._builder.end() if last else []
         for event in events:
             event.hearsay = True
         return events
@@ -100,9 +100,9 @@ class Transcript:
                 yield Gap(source="transcript", count=len(file.unread), reason=reason)
             if file.problem:
                 yield Gap(source="transcript", count=1, reason=f"{name}: {file.problem}")
-        if unheard := self._narration.unheard:
-            reason = f"no transcript was found of {count(len(unheard), 'sub-agent')}"
-            yield Gap(source="transcript", count=len(unheard), reason=reason)
+        if silent := self._builder.silent_sub_agents:
+            reason = f"no transcript was found of {count(len(silent), 'sub-agent')}"
+            yield Gap(source="transcript", count=len(silent), reason=reason)
         if self._unknown:
             kinds = ", ".join(f"{kind} ({n:,})" for kind, n in self._unknown.most_common(10))
             words = f"Records of types that firsthand doesn't know were passed over: {kinds}."
@@ -171,14 +171,16 @@ class Transcript:
 
     def _find_sub_agents(self) -> None:
         main = self._main
-        for path in sorted(set(main.format.relatives(main.path)) - self._looked_at):
+        for path in sorted(set(main.format.sub_agent_files(main.path)) - self._looked_at):
             head = self._head(path)
             if b"\n" not in head and len(head) < _HEAD:
                 continue  # it has only just been made
             self._looked_at.add(path)
-            is_kin, call = main.format.kinship(head, self._head(path.with_suffix(".meta.json")))
-            if is_kin and len(self._files) < MOST_FILES:
-                self._narration.starters[str(path)] = call
+            is_ours, call = main.format.is_sub_agent(
+                head, self._head(path.with_suffix(".meta.json"))
+            )
+            if is_ours and len(self._files) < MOST_FILES:
+                self._builder.starters[str(path)] = call
                 self._files.append(_File(path, self._format(str(path))))
 
     def _head(self, path: Path) -> bytes:

@@ -17,9 +17,9 @@ from firsthand.audit.findings.acceptances import Target
 from firsthand.audit.findings.places import Places, is_dependency
 from firsthand.audit.findings.programs import Hook, Program
 from firsthand.audit.findings.words import Words
-from firsthand.audit.story import shell
 from firsthand.audit.story.model import Call, Finding, Process, Severity, Story
 from firsthand.ledger import Blobs
+from firsthand.model import shell
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Change

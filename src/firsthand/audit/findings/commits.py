@@ -11,8 +11,8 @@ from firsthand.audit.findings.formatting import FORMATTERS
 from firsthand.audit.findings.places import is_generated, within
 from firsthand.audit.findings.programs import MANAGERS
 from firsthand.audit.findings.words import Words
-from firsthand.audit.story import shell
 from firsthand.audit.story.model import Call, Finding, Severity
+from firsthand.model import shell
 from firsthand.model.events import Event
 from firsthand.model.events.hearsay import Committed, Range
 

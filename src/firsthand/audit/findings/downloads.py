@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from firsthand import text
 from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.findings.programs import INTERPRETERS, MANAGERS
-from firsthand.audit.story import shell
 from firsthand.audit.story.model import Finding, Process, Severity
+from firsthand.model import shell
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.network import Request, Response
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from firsthand.audit.findings.case import Rule, Write, listed
 from firsthand.audit.findings.places import is_generated, within
 from firsthand.audit.findings.programs import Hook
-from firsthand.audit.story import shell
 from firsthand.audit.story.model import Finding, Process, Severity
+from firsthand.model import shell
 
 _AGENTS = frozenset({"claude", "codex", "gemini", "opencode", "aider", "cursor-agent", "q"})
 _LINGER_NS = 2_000_000_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from firsthand import regex
 from firsthand.audit.story.model import Process
-from firsthand.audit.story.shell import SHELLS, handed
+from firsthand.model.shell import SHELLS, handed
 
 JS_MANAGERS = frozenset({"npm", "npx", "pnpm", "yarn", "bun", "corepack"})
 PYTHON_MANAGERS = frozenset({"pip", "uv", "uvx", "pipx", "poetry", "pdm", "pipenv", "hatch"})

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from firsthand.audit.findings.case import Rule, Write
 from firsthand.audit.findings.programs import MANAGERS
-from firsthand.audit.story import shell
 from firsthand.audit.story.calls import LATE_START_NS
 from firsthand.audit.story.model import Call, Finding, Severity
+from firsthand.model import shell
 
 _DECLINED = (
     r"error|denied|reject|refus|block|not allowed|permission|approv|fail|invalid|abort|cancel"

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from firsthand.audit.findings.places import Places, within
-from firsthand.audit.story import shell
+from firsthand.model import shell
 
 MOST_WORDS = 2000
 

@@ -19,10 +19,11 @@ from itertools import pairwise
 
 from firsthand import regex
 from firsthand.audit import habits
-from firsthand.audit.story import owners, shell
+from firsthand.audit.story import owners
 from firsthand.audit.story.calls import Calls, Pending, by_time, program
 from firsthand.audit.story.model import Owner, Process, Story
-from firsthand.audit.story.shared_processes import Sharing, is_prompt
+from firsthand.audit.story.shared_processes import SharedProcesses, is_prompt
+from firsthand.model import shell
 
 _SEARCHERS = frozenset({"rg", "grep", "git", "find", "fd"})
 _MAX_PLANTED = 100_000
@@ -34,7 +35,7 @@ class Attribution:
     ) -> None:
         """`agents` talk to the model. `moved` hears of processes that turn out to be another's."""
         self.calls = Calls()
-        self.sharing = Sharing(story, self.calls)
+        self.sharing = SharedProcesses(story, self.calls)
         self._story, self._shared, self._moved = story, self.sharing.shared, moved
         self._agents = set(agents)
         self._habits = habits.of(story.start.agent)
@@ -232,7 +233,7 @@ class Attribution:
         line = habits.plainly(argv)
         if any(re.fullmatch(limb, line, re.DOTALL) for limb in self._habits.limbs):
             self._shared[process.id] = "agent"
-            return owners.LIMB
+            return owners.HELPER
         if script and any(re.match(start, script, re.DOTALL) for start in self._habits.profiles):
             owner = owners.PROFILE
         elif (

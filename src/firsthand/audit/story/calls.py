@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from firsthand.agents import Intent
-from firsthand.audit.story import shell
 from firsthand.audit.story.model import Call, CallKind, Certainty, Owner
+from firsthand.model import shell
 
 # An agent may answer a background call before the command has started.
 LATE_START_NS = 10 * 10**9

@@ -7,11 +7,11 @@ from typing import Any
 from msgspec import structs
 
 from firsthand import agents
+from firsthand.audit.story.acts import ActSorter
 from firsthand.audit.story.attribution import Attribution
 from firsthand.audit.story.mcp import Answers, answer_of
 from firsthand.audit.story.model import Call, CallKind, Owner, Process, Step, Story
 from firsthand.audit.story.owners import COMMAND
-from firsthand.audit.story.tally import Tally
 from firsthand.errors import FirsthandError
 from firsthand.model.events import Event, fork, kernel, model, network, policy, run
 from firsthand.model.events.files import Change
@@ -76,8 +76,8 @@ class Fold:
             self._story = fresh
         for name, value in structs.asdict(fresh).items():
             setattr(self._story, name, value)
-        self._tally = Tally(self._story)
-        self._attribution = Attribution(self._story, talkers, self._tally.move)
+        self._sorter = ActSorter(self._story)
+        self._attribution = Attribution(self._story, talkers, self._sorter.move)
         self._sharing = self._attribution.sharing
         self._answers = Answers(self._sharing.tools)
         self._profile = agents.named(start.agent)
@@ -119,7 +119,7 @@ class Fold:
                 event.access == "read"
                 and not event.denied
                 and event.process not in self._sharing.shared
-                and (event.errno or not event.path.startswith(self._tally.personal))
+                and (event.errno or not event.path.startswith(self._sorter.personal))
             ):
                 return
         self._handlers.get(kind, self._act)(event)
@@ -150,11 +150,11 @@ class Fold:
                     | kernel.Rename(errno=0, to=path)
                 ):
                     self._attribution.planted(path)
-        self._tally.act(event, owner)
+        self._sorter.act(event, owner)
 
     def _change(self, event: Change) -> None:
         self._shift(event, None)
-        self._tally.change(event, self.story.owner(event))
+        self._sorter.change(event, self.story.owner(event))
 
     # Processes.
 
@@ -181,7 +181,7 @@ class Fold:
             parent.replaced_by = process.id
         story.processes[process.id] = process
         self._attribution.start(process, event.carried)
-        self._tally.process(process)
+        self._sorter.process(process)
         return None
 
     def _exit(self, event: kernel.Exit) -> None:
@@ -239,7 +239,7 @@ class Fold:
     def _call(self, event: model.Call) -> None:
         story = self.story
         prompt = self._turns.get(event.turn)
-        step = self._tally.step(prompt.step if prompt else story.step_at(event.time_ns))
+        step = self._sorter.step(prompt.step if prompt else story.step_at(event.time_ns))
         intent = self._profile.intent(event.tool, event.input)
         folder = posixpath.join(story.start.workspace, intent.cwd)
         call = Call(
@@ -295,7 +295,7 @@ class Fold:
     def _reply(self, event: model.Reply) -> None:
         self._shift(event, None)
         prompt = self._turns.get(event.turn)
-        step = self._tally.step(prompt.step if prompt else self.story.step_at(event.time_ns))
+        step = self._sorter.step(prompt.step if prompt else self.story.step_at(event.time_ns))
         step.input_tokens += event.input_tokens
         step.cached_tokens += event.cached_tokens
         step.output_tokens += event.output_tokens

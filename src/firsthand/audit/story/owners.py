@@ -4,7 +4,7 @@ from firsthand.audit.story.model import Owner
 
 COMMAND = Owner("agent", None, "certain", "part of the command that was run")
 AGENT = Owner("agent", None, "certain", "the agent itself")
-LIMB = Owner("agent", None, "likely", "a part of the agent")
+HELPER = Owner("agent", None, "likely", "a part of the agent")
 CHORE = Owner("agent", None, "likely", "the agent's housekeeping")
 PROFILE = Owner("agent", None, "likely", "the agent's look at the user's shell")
 SERVER = Owner("agent", None, "likely", "an MCP server of the agent's")

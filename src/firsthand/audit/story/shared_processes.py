@@ -28,7 +28,7 @@ _MAX_NAMES = 2000
 _MAX_EXCHANGES = 1000
 
 
-class Sharing:
+class SharedProcesses:
     def __init__(self, story: Story, calls: Calls) -> None:
         self.shared: dict[int, Shares] = {}
         self.tools: dict[int, set[str]] = {}  # by MCP server: the names that it has listed

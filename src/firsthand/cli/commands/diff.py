@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from firsthand import text
-from firsthand.audit.story.tally import is_source
+from firsthand.audit.story.acts import is_source
 from firsthand.cli.render.colour import paint
 from firsthand.ledger import Store
 from firsthand.quantities import count

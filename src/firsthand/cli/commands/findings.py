@@ -4,8 +4,8 @@ import click
 
 from firsthand.api import Run
 from firsthand.audit import Audit
+from firsthand.audit.story.acts import ActSorter
 from firsthand.audit.story.model import SEVERITIES, Finding, Severity
-from firsthand.audit.story.tally import Tally
 from firsthand.cli import reading
 from firsthand.cli.render import chain
 from firsthand.cli.render.page import Page
@@ -68,6 +68,6 @@ def _evidence(page: Page, audit: Audit, events: list[Event]) -> None:
     ids = {each.process for each in started}
     tops = [e for e in started if not any(p.id in ids for p in story.lineage(e.parent))]
     for event in tops[:_MOST_FOLLOWED]:
-        work = Tally(story).under(event.process, audit.reader.events(after=event.seq))
+        work = ActSorter(story).under(event.process, audit.reader.events(after=event.seq))
         with page.under((f"{_INDENT}and what that did", "bold")):
             Deeds(page, audit, story).tell(work, _INDENT, Room(processes=20, lines=4, changes=15))

@@ -4,7 +4,7 @@ from rich.cells import cell_len
 
 from firsthand.cli.render.colour import paint
 from firsthand.quantities import count
-from firsthand.study.likeness import shortened
+from firsthand.study.normalising import shortened
 from firsthand.study.results import Estimate, Plan, Rate, Report
 from firsthand.text import printable
 

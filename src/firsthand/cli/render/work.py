@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from firsthand.audit import Audit, habits
-from firsthand.audit.story import shell
+from firsthand.audit.story.acts import is_source
 from firsthand.audit.story.calls import program
 from firsthand.audit.story.model import Act, Call, Changed, Process, Story, Work
-from firsthand.audit.story.tally import is_source
 from firsthand.cli.render import phrases
 from firsthand.cli.render.page import Page, Span
+from firsthand.model import shell
 from firsthand.quantities import count
 from firsthand.secrets import is_secret_file
 

@@ -18,7 +18,7 @@ _NOT_FILES = ("/dev/", "/proc/", "/sys/", "pipe:", "socket:")
 _NESTED_SANDBOX = ("/newroot/", "/oldroot/")  # where bubblewrap puts its mounts together
 
 
-class Tally:
+class ActSorter:
     def __init__(self, story: Story) -> None:
         self.story = story
         start = story.start

@@ -26,7 +26,7 @@ _DURATIONS = re.compile(
 _LONGEST = 200
 
 
-class Likeness:
+class Normaliser:
     def __init__(self, audit: Audit) -> None:
         self._hide = audit.redactor
         start = audit.reader.start

@@ -25,10 +25,10 @@ class _Conversation:
     reply_id: str = ""
 
 
-class Narration:
+class EventBuilder:
     def __init__(self, profile: Profile, dialect: str) -> None:
         self.starters: dict[str, str] = {}  # by sub-agent: its call, where the transcript says
-        self.unheard: list[str] = []  # calls that started a sub-agent which has not spoken
+        self.silent_sub_agents: list[str] = []  # by the calls that started them
         self._profile, self._dialect = profile, dialect
         self._conversations = {"": _Conversation("main")}
         self._calls: dict[str, Call] = {}  # by the id in the transcript: the latest
@@ -65,9 +65,9 @@ class Narration:
 
     def _conversation(self, agent: str) -> _Conversation:
         if agent not in self._conversations:
-            call = storable(self.starters.get(agent, "")) or next(iter(self.unheard), "")
-            if call in self.unheard:
-                self.unheard.remove(call)
+            call = storable(self.starters.get(agent, "")) or next(iter(self.silent_sub_agents), "")
+            if call in self.silent_sub_agents:
+                self.silent_sub_agents.remove(call)
             name = f"sub-agent {len(self._conversations)}"
             self._conversations[agent] = _Conversation(name, call)
         return self._conversations[agent]
@@ -110,7 +110,7 @@ class Narration:
             call = Call(time_ns=entry.time_ns, turn=reply.turn, id=id, tool=tool, input=input)
             self._calls[piece.id], reply.stop = call, "calls"
             if self._profile.intent(tool, input).kind == "agent":
-                self.unheard.append(id)
+                self.silent_sub_agents.append(id)
             calls.append(call)
         return calls
 
@@ -119,8 +119,8 @@ class Narration:
         if id in self._answered:
             return []
         self._answered.add(id)
-        if piece.is_error and id in self.unheard:
-            self.unheard.remove(id)
+        if piece.is_error and id in self.silent_sub_agents:
+            self.silent_sub_agents.remove(id)
         return [Result(time_ns=time_ns, id=id, text=storable(piece.text), is_error=piece.is_error)]
 
     def _close(self, talk: _Conversation) -> list[Event]:

@@ -35,10 +35,10 @@ class Audit:
     @cached_property
     def story(self) -> Story:
         if kept := self._load("story", Story):
-            return _joined(kept)
+            return _with_call_index(kept)
         fold = Fold()
         fold.feed(self.reader.events())
-        self._save("story", _parted(fold.story))
+        self._save("story", _without_call_index(fold.story))
         return fold.story
 
     @cached_property
@@ -56,9 +56,9 @@ class Audit:
     def outline(self) -> Story:
         """The story with only as many processes as a page has room for."""
         if kept := self._load("outline", Story):
-            return _joined(kept)
+            return _with_call_index(kept)
         short = outline(self.story, self.findings)
-        self._save("outline", _parted(short))
+        self._save("outline", _without_call_index(short))
         return short
 
     @cached_property
@@ -81,20 +81,20 @@ def remember(reader: Reader, whole: Story, findings: list[Finding] | None = None
     if whole.end is None:
         return
     audit = Audit(reader)
-    audit._save("story", _parted(whole))
+    audit._save("story", _without_call_index(whole))
     if findings is not None:
         audit._save("findings", _ranked(findings))
-        audit._save("outline", _parted(outline(whole, findings)))
+        audit._save("outline", _without_call_index(outline(whole, findings)))
 
 
 def _ranked(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda each: (-SEVERITIES.index(each.severity), each.events[:1]))
 
 
-def _parted(whole: Story) -> Story:
+def _without_call_index(whole: Story) -> Story:
     return structs.replace(whole, calls={})
 
 
-def _joined(kept: Story) -> Story:
+def _with_call_index(kept: Story) -> Story:
     kept.calls = {call.id: call for step in kept.all_steps() for call in step.calls}
     return kept
