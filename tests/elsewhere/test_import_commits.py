@@ -9,7 +9,7 @@ import pytest
 from firsthand.audit import Audit
 from firsthand.elsewhere.importing import import_run
 from firsthand.errors import FirsthandError
-from firsthand.export.shown import Shown
+from firsthand.export.redacted_run import RedactedRun
 from firsthand.ledger import Store
 
 
@@ -176,7 +176,7 @@ def test_a_range_that_reaches_the_edge_of_a_shallow_clone_is_refused(project, ju
 def shown(user):
     """The last run's events, as a push or an export has them by default."""
     with Store(user.store).open("last") as reader:
-        return repr(list(Shown(reader, "secrets").batches()))
+        return repr(list(RedactedRun(reader, "secrets").batches()))
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

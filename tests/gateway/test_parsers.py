@@ -216,8 +216,8 @@ def test_postgresql_is_read_alike_in_any_pieces_and_damage_only_marks_it_unread(
         return [said for piece in given for said in reader.feed(piece)]
 
     assert read(pieces(SESSION, sizes)) == [
-        postgres.Said("SELECT 1"),
-        postgres.Said("SELECT $1, $2", ("\\x0007", None)),
+        postgres.Statement("SELECT 1"),
+        postgres.Statement("SELECT $1, $2", ("\\x0007", None)),
     ]
     wire = damaged(SESSION, changes)
     assert read(pieces(wire, sizes)) == read([wire])

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from firsthand.audit import Audit
 from firsthand.ledger import Store
-from firsthand.viewer import source
+from firsthand.viewer import open_run
 from firsthand.viewer.answers import Answers
 from support.browser import viewer
 from support.user import need
@@ -74,9 +74,9 @@ def test_an_altered_run_is_called_so_and_a_bundle_opens(user):
 def test_a_run_that_is_read_in_spells_hides_late_secrets_and_ends_as_one_read_whole(
     user, monkeypatch
 ):
-    monkeypatch.setattr(source, "_LONG", 0)
-    monkeypatch.setattr(source, "_BATCH", 5)
-    monkeypatch.setattr(source, "_SPELLS", (0, 0))
+    monkeypatch.setattr(open_run, "_LONG", 0)
+    monkeypatch.setattr(open_run, "_BATCH", 5)
+    monkeypatch.setattr(open_run, "_SPELLS", (0, 0))
     user.firsthand("demo")
     with Store(user.store).open("demo") as reader:
         whole = Answers(reader).to("overview", {})

@@ -13,7 +13,7 @@ from firsthand.audit.story.model import SEVERITIES, Finding
 from firsthand.cli.render import html
 from firsthand.errors import FirsthandError
 from firsthand.export import bundle, sarif
-from firsthand.export.shown import Shown
+from firsthand.export.redacted_run import RedactedRun
 from firsthand.ledger import Reader, Store
 from firsthand.quantities import count
 
@@ -36,7 +36,7 @@ def report(environ: Mapping[str, str]) -> int:
             runner.set_output("run", run)
             with store.open_id(run) as reader:
                 problems = _keep(reader, export.Request(store, state.withhold), folder.evidence)
-                shown = Shown(reader, state.withhold)
+                shown = RedactedRun(reader, state.withhold)
                 page = _page(shown, state, problems)
                 for finding in _failing(shown, state)[:_MOST_ANNOTATED]:
                     runner.annotate("error", f"{finding.severity}: {text.printable(finding.title)}")
@@ -68,12 +68,12 @@ def _keep(reader: Reader, request: export.Request, evidence: Path) -> list[str]:
     return problems
 
 
-def _failing(shown: Shown, state: State) -> list[Finding]:
+def _failing(shown: RedactedRun, state: State) -> list[Finding]:
     levels = SEVERITIES[SEVERITIES.index(state.fail_on) :] if state.fail_on in SEVERITIES else ()
     return [finding for finding in shown.findings if finding.severity in levels]
 
 
-def _page(shown: Shown, state: State, problems: list[str]) -> str:
+def _page(shown: RedactedRun, state: State, problems: list[str]) -> str:
     """Text from the run is only ever inside HTML, where Markdown is not read."""
     outcome = summary.outcome(shown.story, shown.info.status)
     failing = _failing(shown, state)

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from firsthand.export import Request
-from firsthand.export.shown import Json, Shown, present, timestamp
+from firsthand.export.redacted_run import Json, RedactedRun, present, timestamp
 from firsthand.ledger import Reader
 from firsthand.model.events.files import Change
 from firsthand.model.events.kernel import Exec
@@ -26,7 +26,7 @@ class _Turn:
 
 
 def write(reader: Reader, path: Path, request: Request) -> list[str]:
-    shown = Shown(reader, request.withhold)
+    shown = RedactedRun(reader, request.withhold)
     trajectory = _Trajectories(shown).whole()
     path.write_bytes(msgspec.json.format(msgspec.json.encode(trajectory)) + b"\n")
     silent = ["The run has no model traffic, so its only step is the command."]
@@ -34,11 +34,11 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
 
 
 class _Trajectories:
-    def __init__(self, shown: Shown) -> None:
+    def __init__(self, shown: RedactedRun) -> None:
         self._shown = shown
         self._conversations: dict[str, list[_Turn]] = defaultdict(list)
         self._results: dict[str, Result] = {}
-        self._deeds: dict[tuple[str, str], list[Json]] = defaultdict(list)
+        self._effects: dict[tuple[str, str], list[Json]] = defaultdict(list)
         turns: dict[int, _Turn] = {}
         for event in shown.events("prompt", "call", "reply", "result", "exec", "change"):
             match event:
@@ -62,10 +62,12 @@ class _Trajectories:
         if not (owner := story.owner(event)) or not owner.call:
             return
         if isinstance(event, Change):
-            self._deeds[owner.call, "changes"].append({"path": event.path, "change": event.change})
+            self._effects[owner.call, "changes"].append(
+                {"path": event.path, "change": event.change}
+            )
         elif (process := story.processes[event.process]).seq == event.seq:
             ran = {"exe": event.exe, "argv": event.argv, "exit_code": process.exit_code}
-            self._deeds[owner.call, "processes"].append(present(ran))
+            self._effects[owner.call, "processes"].append(present(ran))
 
     def whole(self) -> Json:
         shown = self._shown
@@ -131,14 +133,14 @@ class _Trajectories:
 
     def _call(self, call: Call) -> Json:
         given = call.input if isinstance(call.input, dict) else present({"input": call.input})
-        deeds: Json = {sort: self._deeds[call.id, sort] for sort in ("processes", "changes")}
+        effects: Json = {sort: self._effects[call.id, sort] for sort in ("processes", "changes")}
         if known := self._shown.story.calls.get(call.id):
-            deeds["exit_code"] = known.exit_code
+            effects["exit_code"] = known.exit_code
         return {
             "tool_call_id": call.id,
             "function_name": call.tool,
             "arguments": given,
-            "extra": {"firsthand": present(deeds)},
+            "extra": {"firsthand": present(effects)},
         }
 
     def _result(self, call: Call) -> Json:

@@ -19,7 +19,7 @@ from firsthand.audit import Audit, summary
 from firsthand.errors import FirsthandError
 from firsthand.export import Request
 from firsthand.export.contents import Contents
-from firsthand.export.shown import shown_finding
+from firsthand.export.redacted_run import redacted_finding
 from firsthand.export.withholding import Withholder
 from firsthand.ledger import Blobs, Reader, archive, lines, merkle, references, statement
 from firsthand.ledger.blobs import CHUNK
@@ -74,7 +74,7 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
         predicate = Predicate(claim.run, str(reader.key), note, withheld, parts, files)
         if audit:  # some rest on what is withheld
             found = [each for each in audit.findings if max(each.events, default=0) < claim.size]
-            shown = [shown_finding(each, request.withhold, contents) for each in found]
+            shown = [redacted_finding(each, request.withhold, contents) for each in found]
             predicate.findings = msgspec.to_builtins(shown)
         _add_text(out, archive.STATEMENT, statement.sign(subjects, predicate, key))
         out.comment = bytes(archive.COMMENT_SIZE)

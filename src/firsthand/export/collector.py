@@ -9,8 +9,8 @@ import msgspec
 
 from firsthand.errors import FirsthandError
 from firsthand.export import Request, otlp
-from firsthand.export.posting import Endpoint, Undelivered
-from firsthand.export.shown import Shown
+from firsthand.export.http_post import Endpoint, Undelivered
+from firsthand.export.redacted_run import RedactedRun
 from firsthand.ledger import Reader
 
 _PAUSES = (0.5, 2.0)
@@ -29,7 +29,7 @@ def send(reader: Reader, url: str, request: Request) -> list[str]:
         )
     pairs = [pair.partition("=") for pair in _setting("HEADERS").split(",") if pair.strip()]
     headers = {name.strip(): unquote(value.strip()) for name, _, value in pairs}
-    shown = Shown(reader, request.withhold)
+    shown = RedactedRun(reader, request.withhold)
     for body in otlp.requests(shown):
         deliver = _as_json if protocol == "http/json" else _as_protobuf
         if rejected := deliver(endpoint, body, headers):

@@ -10,12 +10,12 @@ from firsthand.audit.story.fold import Fold
 from firsthand.audit.story.model import Story
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
-from firsthand.export.echoes import Echoes
 from firsthand.export.edits import Edits
 from firsthand.export.exposure import Exposure
-from firsthand.export.holders import Holders
+from firsthand.export.secret_files import SecretFiles
 from firsthand.export.secret_lines import SecretLines
-from firsthand.export.touched import Touched
+from firsthand.export.touched_files import Touched
+from firsthand.export.withheld_output import WithheldOutput
 from firsthand.ledger import Reader, lines, references
 from firsthand.model.events.alerts import Secret
 from firsthand.model.events.base import BlobId
@@ -65,15 +65,15 @@ class Contents:
             self._fold.feed([reader.start])
         self._story, self._is_told = story or self._fold.story, story is not None
         self._touched = Touched(reader, self._story)
-        self._holders = Holders(reader, self._touched, self.redactor)
-        echoes = Echoes(self.redactor)
-        self._edits = Edits(reader, self.redactor, echoes)
+        self._secret_files = SecretFiles(reader, self._touched, self.redactor)
+        withheld_output = WithheldOutput(self.redactor)
+        self._edits = Edits(reader, self.redactor, withheld_output)
         self.exposure = Exposure(
             self._story,
             self._touched,
-            self._holders,
+            self._secret_files,
             self.redactor,
-            echoes,
+            withheld_output,
             self._edits,
             self.secret_lines,
         )
@@ -101,7 +101,7 @@ class Contents:
     def _take_in(self, secrets: list[Secret]) -> None:
         links = {secret.path: secret.link for secret in secrets if secret.link}
         self._touched.links |= links
-        self._holders.record(secret.path for secret in secrets)
+        self._secret_files.record(secret.path for secret in secrets)
         for path in links:  # its versions may have been surveyed already
             for id in self._versions(path):
                 self._use(id, path)

@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections import defaultdict
 
 from firsthand import regex
-from firsthand.export.echoes import Echoes
+from firsthand.export.withheld_output import WithheldOutput
 from firsthand.ledger import Reader
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Change
@@ -20,8 +20,8 @@ _SPELT_OUT = regex.lazy(r"(?<![^\W_])(?:[^\W_]{1,2}[\W_]++){6}")
 
 
 class Edits:
-    def __init__(self, reader: Reader, redactor: Redactor, echoes: Echoes) -> None:
-        self._blobs, self._redactor, self._echoes = reader.blobs, redactor, echoes
+    def __init__(self, reader: Reader, redactor: Redactor, withheld: WithheldOutput) -> None:
+        self._blobs, self._redactor, self._withheld = reader.blobs, redactor, withheld
         self._originals: dict[str, BlobId | None] = {}
         self._changes: dict[str, list[tuple[int, int, BlobId | None]]] = defaultdict(list)
         self._judged: dict[tuple[str, BlobId | None], bool] = {}
@@ -51,7 +51,7 @@ class Edits:
         kept = set(before.split("\n"))
         added = "".join(f"{line}\n" for line in after.split("\n") if line not in kept)
         words = set(_WORD.findall(added)).difference(_WORD.findall(before))
-        return all(map(self._echoes.was_typed, words)) and not _SPELT_OUT.search(added)
+        return all(map(self._withheld.was_typed, words)) and not _SPELT_OUT.search(added)
 
     def _masked(self, path: str, blob: BlobId | None) -> str | None:
         if not blob or not self._blobs.packed(blob) or self._blobs.size(blob) > files.LARGEST:

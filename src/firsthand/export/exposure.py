@@ -11,12 +11,12 @@ from collections import deque
 
 from firsthand.audit.findings.places import Places
 from firsthand.audit.story.model import Call, Story
-from firsthand.export import copiers, cuts, echoes
+from firsthand.export import line_copiers, truncated_secrets, withheld_output
 from firsthand.export.edits import Edits
 from firsthand.export.flow import Carried, Flow
-from firsthand.export.holders import Holders
+from firsthand.export.secret_files import SecretFiles
 from firsthand.export.secret_lines import SecretLines
-from firsthand.export.touched import Touched
+from firsthand.export.touched_files import Touched
 from firsthand.model import shell
 from firsthand.model.events import Event, kernel, model, network
 from firsthand.model.events.base import BlobId
@@ -33,21 +33,21 @@ class Exposure:
         self,
         story: Story,
         touched: Touched,
-        holders: Holders,
+        secret_files: SecretFiles,
         redactor: Redactor,
-        quotations: echoes.Echoes,
+        quotations: withheld_output.WithheldOutput,
         edits: Edits,
         secret_lines: SecretLines,
     ) -> None:
-        self.echoes = quotations
+        self.withheld_output = quotations
         self.calls: dict[str, str] = {}  # whose results are withheld, with the secret's source
         self.results: dict[int, str] = {}  # likewise, those results by seq
         self.past: dict[int, str] = {}  # likewise, prompts with results from before the run
         self.passed_on: set[int] = set()  # arguments and requests of a process that held one
-        self._story, self._holders, self._redactor = story, holders, redactor
+        self._story, self._secret_files, self._redactor = story, secret_files, redactor
         self._places = Places(story.start)
         self._flow = Flow(
-            story, touched, redactor, edits, secret_lines, holders.held_in, self._changed
+            story, touched, redactor, edits, secret_lines, secret_files.held_in, self._changed
         )
         self._sees_reads = story.start.record != "lite" and not story.start.imported_ns
         self._since: dict[int, tuple[int, str]] = {}  # by process: from which event, and source
@@ -75,7 +75,7 @@ class Exposure:
             case kernel.Exec():
                 self._exec(event)
             case Snapshot():
-                self._holders.held_in.cache_clear()
+                self._secret_files.held_in.cache_clear()
             case Change():
                 self._change(event)
             case model.Prompt() | model.Call() | model.Result() | model.Reply():
@@ -101,13 +101,13 @@ class Exposure:
             return masked
         if is_held and self._is_introduction(process, masked):
             return masked
-        if (kept := echoes.harmless_lines(masked, "")) == masked:
+        if (kept := withheld_output.harmless_lines(masked, "")) == masked:
             return masked
         is_first = self._opening.setdefault((process, fd), seq) >= seq
         return f"{self.mark(source)}\n{kept}" if is_first else kept
 
     def mark(self, source: str) -> str:
-        return echoes.mark(self._redactor.text(self._places.shown(source)))
+        return withheld_output.mark(self._redactor.text(self._places.shown(source)))
 
     def _is_introduction(self, process: int, data: str) -> bool:
         is_server = self._story.processes[process].role == "server"
@@ -135,7 +135,7 @@ class Exposure:
     def _exec(self, event: kernel.Exec) -> None:
         flow = self._flow
         if not event.parent:
-            self.echoes.typed(" ".join(event.argv))
+            self.withheld_output.typed(" ".join(event.argv))
         if flow.changed_by(event.process if event.errno else event.parent):
             self.passed_on.add(event.seq)
         if self._story.start.record != "lite" or not (program := flow.program(event.process)):
@@ -146,13 +146,15 @@ class Exposure:
         if (text := shell.handed(event.argv)) is not None:
             source = self._named(text, event.cwd)
         else:
-            source = "" if copiers.copies_lines(program.tool, program.args) else self._any_source()
+            source = (
+                "" if line_copiers.copies_lines(program.tool, program.args) else self._any_source()
+            )
         if source:
             flow.give(event.process, Carried(source, True), event)
 
     def _any_source(self) -> str:
         places = self._places
-        ours = (path for path in self._holders.recorded if places.zone(path) != "home")
+        ours = (path for path in self._secret_files.recorded if places.zone(path) != "home")
         return min((path for path in ours if "/.git/" not in path), default="")
 
     def _named(self, text: str, cwd: str) -> str:
@@ -161,9 +163,9 @@ class Exposure:
         typed = [word for each in commands for word in (*each.argv, *each.reads)]
         for word in (word for each in typed for word in re.findall(r"[\w./~-]+", each)):
             path = posixpath.normpath(posixpath.join(cwd, word))
-            if is_secret_file(path) or path in self._holders.recorded:
+            if is_secret_file(path) or path in self._secret_files.recorded:
                 is_plain = all(
-                    not each.dynamic and copiers.copies_lines(each.program, each.argv[1:])
+                    not each.dynamic and line_copiers.copies_lines(each.program, each.argv[1:])
                     for each in commands
                     if each.program not in ("eval", "source", "shopt", "setopt", *shell.SHELLS)
                 )
@@ -172,7 +174,7 @@ class Exposure:
 
     def _output(self, event: kernel.Output) -> None:
         if source := self._flow.changed_by(event.process):
-            self.echoes.withheld(event.seq, event.data)
+            self.withheld_output.withheld(event.seq, event.data)
             call = self._call_of(event)
             if call:
                 self._expose(call.id, source, event.seq)
@@ -223,10 +225,10 @@ class Exposure:
                 self._exchanges[self._turns[event.turn]] = "secret"
 
     def _call(self, event: model.Call, said: str) -> None:
-        if self.echoes.hide(event.seq, said) != said:
+        if self.withheld_output.hide(event.seq, said) != said:
             self._quoting[event.id] = self._source
             self._expose(event.id, self._source, event.seq)
-        self.echoes.typed(said)
+        self.withheld_output.typed(said)
         if self._sees_reads or not (call := self._story.calls.get(event.id)):
             return
         named = [self._named(text, self._places.workspace) for text in call.commands]
@@ -235,14 +237,14 @@ class Exposure:
 
     def _result(self, event: model.Result) -> None:
         call = self._story.calls.get(event.id)
-        for piece in cuts.pieces(event.text, self._redactor.known):
+        for piece in truncated_secrets.pieces(event.text, self._redactor.known):
             self._redactor.add(piece)
         if self._late_lines and not (call and call.kind in ("read", "edit")):
             for source in filter(None, map(self._late_lines.get, _lines(event.text))):
                 self._expose(event.id, source, event.seq)
         if event.id in self.calls:
             self.results[event.seq] = self.calls[event.id]
-            self.echoes.withheld(event.seq, event.text)
+            self.withheld_output.withheld(event.seq, event.text)
 
     def _exchange(
         self, event: network.Request | network.Response | network.Frame | model.Rewritten

@@ -19,11 +19,11 @@ from firsthand.audit.findings import programs
 from firsthand.audit.findings.formatting import FORMATTERS
 from firsthand.audit.findings.programs import Program
 from firsthand.audit.story.model import Story
-from firsthand.export import copiers
+from firsthand.export import line_copiers
 from firsthand.export.edits import Edits
 from firsthand.export.patches import Patch
 from firsthand.export.secret_lines import SecretLines
-from firsthand.export.touched import Touched, is_read
+from firsthand.export.touched_files import Touched, is_read
 from firsthand.model.events import Event, kernel
 from firsthand.model.shell import SHELLS
 from firsthand.secrets import Redactor, is_secret_file
@@ -54,7 +54,7 @@ class _Process:
 
     @property
     def copies(self) -> bool:
-        return copiers.copies_lines(self.program.tool, self.program.args)
+        return line_copiers.copies_lines(self.program.tool, self.program.args)
 
 
 class Flow:
@@ -166,7 +166,7 @@ class Flow:
                 self._on_changed(event, id, carried.source)
         elif process := self._processes.get(id):
             is_in_git = self._touched.place(path) == "git"
-            if not copiers.only_uses(process.program, path, is_in_git):
+            if not line_copiers.only_uses(process.program, path, is_in_git):
                 self._spread([(process, carried)], event)
 
     def _exec(self, event: kernel.Exec) -> None:

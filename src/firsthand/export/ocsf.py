@@ -13,7 +13,7 @@ import msgspec
 
 from firsthand.audit.story.model import SEVERITIES, Finding
 from firsthand.export import Request
-from firsthand.export.shown import VERSION, Json, Shown, finding_id, present
+from firsthand.export.redacted_run import VERSION, Json, RedactedRun, finding_id, present
 from firsthand.ledger import Reader
 from firsthand.model.events import KINDS, Event, kernel, model, network, run
 
@@ -72,14 +72,14 @@ _Mapped = tuple[_Class, int, str, Json]  # the class, the activity's id and name
 
 
 def write(reader: Reader, path: Path, request: Request) -> list[str]:
-    shown = Shown(reader, request.withhold)
+    shown = RedactedRun(reader, request.withhold)
     with path.open("wb") as file:
         file.writelines(msgspec.json.encode(record) + b"\n" for record in _Log(shown).records())
     return shown.notes()
 
 
 class _Log:
-    def __init__(self, shown: Shown) -> None:
+    def __init__(self, shown: RedactedRun) -> None:
         self._shown, self._story = shown, shown.story
         where = shown.start.where
         self._host = _endpoint(where.get("host") or "unknown")

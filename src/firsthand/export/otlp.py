@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from firsthand.export import Request
-from firsthand.export.shown import VERSION, Json, Shown, digest, finding_id, present
+from firsthand.export.redacted_run import VERSION, Json, RedactedRun, digest, finding_id, present
 from firsthand.ledger import Reader
 from firsthand.model.events.kernel import Exec
 from firsthand.model.events.model import Call, Prompt, Reply, Result
@@ -22,7 +22,7 @@ _REQUEST_BYTES = 512 << 10  # about; collectors refuse a few MiB
 
 
 def write(reader: Reader, path: Path, request: Request) -> list[str]:
-    shown = Shown(reader, request.withhold)
+    shown = RedactedRun(reader, request.withhold)
     with path.open("wb") as file:
         file.writelines(body + b"\n" for body in requests(shown))
     return shown.notes()
@@ -32,7 +32,7 @@ def trace_id(run: str) -> str:
     return digest("trace", run)[:32]
 
 
-def requests(shown: Shown) -> Iterator[bytes]:
+def requests(shown: RedactedRun) -> Iterator[bytes]:
     """Each is an ExportTraceServiceRequest."""
     resource = {
         "service.name": shown.start.agent or "firsthand",
@@ -59,7 +59,7 @@ def requests(shown: Shown) -> Iterator[bytes]:
 class _Trace:
     """A span is known by a key: "run", or its sort and its id."""
 
-    def __init__(self, shown: Shown) -> None:
+    def __init__(self, shown: RedactedRun) -> None:
         self._shown, self._story = shown, shown.story
         self._trace = trace_id(shown.run)
         self._end = max(shown.info.ended_ns or 0, shown.story.last_ns)

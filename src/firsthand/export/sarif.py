@@ -8,7 +8,15 @@ import msgspec
 from firsthand import text
 from firsthand.audit.story.model import Finding
 from firsthand.export import Request
-from firsthand.export.shown import VERSION, Json, Shown, digest, finding_id, present, timestamp
+from firsthand.export.redacted_run import (
+    VERSION,
+    Json,
+    RedactedRun,
+    digest,
+    finding_id,
+    present,
+    timestamp,
+)
 from firsthand.ledger import Reader
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -16,7 +24,7 @@ _LEVELS = {"info": "note", "low": "note", "medium": "warning", "high": "error"}
 
 
 def write(reader: Reader, path: Path, request: Request) -> list[str]:
-    shown = Shown(reader, request.withhold)
+    shown = RedactedRun(reader, request.withhold)
     info, kinds = shown.info, sorted({finding.kind for finding in shown.findings})
     invocation = {
         "executionSuccessful": info.status == "done",  # of the recording, not of the command
@@ -39,7 +47,7 @@ def write(reader: Reader, path: Path, request: Request) -> list[str]:
     return shown.notes()
 
 
-def _result(shown: Shown, finding: Finding, rule: int) -> Json:
+def _result(shown: RedactedRun, finding: Finding, rule: int) -> Json:
     subject, workspace = finding.subject, _workspace(shown)
     is_file = subject.startswith(workspace) and subject != workspace
     subject = subject.removeprefix(workspace)
@@ -78,7 +86,7 @@ def _message(words: str) -> Json:
     return {"text": words}
 
 
-def _workspace(shown: Shown) -> str:
+def _workspace(shown: RedactedRun) -> str:
     return shown.start.workspace.rstrip("/") + "/"
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.secrets import Redactor, files, names, plain, urls
+from firsthand.secrets import Redactor, files, names, urls, value_kinds
 
 _SHORTEST, _LONGEST, _MOST = 8, 1024, 2000
 _SETTING = regex.lazy(r"""(?:export |- )?["']?([\w.-]+)["']?\s*[=:]\s*(.*)""")
@@ -65,7 +65,7 @@ class SecretLines:
     def _is_harmless(self, line: str) -> bool:
         if _FRAMING.fullmatch(line):
             return True
-        if not (setting := _SETTING.fullmatch(line)) or not plain.is_words(setting[1]):
+        if not (setting := _SETTING.fullmatch(line)) or not value_kinds.is_words(setting[1]):
             return False
         if names.is_secret_name(setting[1]):  # a stand-in or a default may be the real password
             return bool(_NO_PASSWORD.fullmatch(setting[2]))
@@ -76,4 +76,4 @@ class SecretLines:
         value = setting[2].strip("\"', ")
         if value.isdigit():  # a longer one may be a PIN
             return len(value) <= 2
-        return urls.is_url(value) or not plain.could_be_secret(value)
+        return urls.is_url(value) or not value_kinds.could_be_secret(value)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from firsthand.audit.story.model import Story
-from firsthand.export import Level, echoes
+from firsthand.export import Level, withheld_output
 from firsthand.export.contents import OVERLAP, Contents
 from firsthand.ledger import Reader, lines
 from firsthand.model.events.kernel import Output
@@ -115,20 +115,22 @@ class Withholder:
             stream = public.get("process", 0), public["fd"]
             shown["data"] = exposure.output(*stream, seq, shown["data"])
         elif (source := exposure.results.get(seq)) and "text" in shown:
-            return shown | {"text": echoes.harmless_lines(shown["text"], exposure.mark(source))}
+            return shown | {
+                "text": withheld_output.harmless_lines(shown["text"], exposure.mark(source))
+            }
         elif (source := exposure.past.get(seq)) and "messages" in shown:
             shown["messages"] = [
-                each | {"text": echoes.harmless_lines(each["text"], exposure.mark(source))}
+                each | {"text": withheld_output.harmless_lines(each["text"], exposure.mark(source))}
                 if each["role"] == "tool"
                 else each
                 for each in shown["messages"]
             ]
         if seq in exposure.passed_on:
             said = {name: shown[name] for name in shown if not name.endswith("sha256")}
-            shown.update(_changed(said, exposure.echoes.hide_odd))
+            shown.update(_changed(said, exposure.withheld_output.hide_odd))
         else:
             said = {name: shown[name] for name in _SAID if name in shown}
-            shown.update(_changed(said, partial(exposure.echoes.hide, seq)))
+            shown.update(_changed(said, partial(exposure.withheld_output.hide, seq)))
         return shown
 
     def _may_show(self, public: Fields, name: str, value: object) -> bool:

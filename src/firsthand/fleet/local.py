@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from firsthand.errors import FirsthandError
-from firsthand.export.shown import Shown
+from firsthand.export.redacted_run import RedactedRun
 from firsthand.fleet import tables
 from firsthand.fleet.query import Files
 from firsthand.ledger import Store, disk
@@ -89,7 +89,7 @@ def _make(job: _Job) -> dict[str, str] | FirsthandError:
     try:
         with _store(job.store).open(job.run) as reader:
             is_live = reader.is_live()
-            shown = Shown(reader, "secrets", "store")
+            shown = RedactedRun(reader, "secrets", "store")
             for name, kept in job.kept.items():
                 path = Path(kept)
                 if is_live or not _make_room(path, name):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from firsthand.errors import FirsthandError
 from firsthand.export import Request
 from firsthand.export import bundle as bundling
-from firsthand.export.shown import Shown
+from firsthand.export.redacted_run import RedactedRun
 from firsthand.fleet import manifest, tables
 from firsthand.fleet.bucket import Bucket, together
 from firsthand.fleet.manifest import CONTENT, MAX_MANIFEST, MAX_PIECE, Manifest, Piece, Trust
@@ -57,7 +57,7 @@ class Pusher:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "bundle")
             notes = bundling.write(reader, path, self._request)
-            shown = Shown(reader, self._request.withhold, "bundle")
+            shown = RedactedRun(reader, self._request.withhold, "bundle")
             files = {name: Path(folder, name) for name in tables.TABLES}
             for name, file in files.items():
                 self._writer.write(shown, name, file)

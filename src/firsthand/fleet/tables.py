@@ -15,7 +15,7 @@ import msgspec
 
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
-from firsthand.export.shown import Shown, finding_id
+from firsthand.export.redacted_run import RedactedRun, finding_id
 from firsthand.fleet import engine
 from firsthand.ledger.bundle import Bundle
 from firsthand.ledger.faults import Altered
@@ -112,7 +112,7 @@ class Writer:
     def __init__(self) -> None:
         self._database = engine.connect(threads=1)  # so that one run always gives the same bytes
 
-    def write(self, shown: Shown, table: str, path: Path) -> None:
+    def write(self, shown: RedactedRun, table: str, path: Path) -> None:
         columns = TABLES[table]
         fields = ", ".join(
             f"'{_FROM_FIELD.get(name, name)}': '{NUMBER if type == TIME else type}'"
@@ -168,7 +168,7 @@ def check(path: Path, table: str, run: str) -> None:
             patience.cancel()
 
 
-def _value(shown: Shown, table: str, name: str) -> str:
+def _value(shown: RedactedRun, table: str, name: str) -> str:
     field, type = f'"{_FROM_FIELD.get(name, name)}"', TABLES[table][name]
     if name == "run":
         return engine.quoted(shown.run)
@@ -179,7 +179,7 @@ def _value(shown: Shown, table: str, name: str) -> str:
     return f"nullif({field}, '')" if type == TEXT else field
 
 
-def _runs(shown: Shown) -> Iterator[list[Row]]:
+def _runs(shown: RedactedRun) -> Iterator[list[Row]]:
     start, steps = shown.start, shown.story.all_steps()
     info = msgspec.structs.asdict(shown.info)
     numbers = ("started_ns", "ended_ns", "status", "exit_code", "hearsay")
@@ -198,13 +198,13 @@ def _runs(shown: Shown) -> Iterator[list[Row]]:
     yield [row | shown.facts() | {"withheld": _withheld(shown)}]
 
 
-def _withheld(shown: Shown) -> str:
+def _withheld(shown: RedactedRun) -> str:
     """A bundle may lack more than is asked to be left out now."""
     before = shown.reader.predicate.withheld.level if isinstance(shown.reader, Bundle) else ""
     return str(next(each for each in reversed(get_args(Level)) if each in (before, shown.level)))
 
 
-def _events(shown: Shown) -> Iterator[list[Row]]:
+def _events(shown: RedactedRun) -> Iterator[list[Row]]:
     owner_of, step_of = shown.story.owner, shown.story.step_of
     to_builtins, encode = msgspec.to_builtins, _encoder.encode
     for events in shown.batches():
@@ -228,14 +228,14 @@ def _others(kind: type[Event]) -> tuple[str, ...]:
     return tuple(name for name in kind.__struct_fields__ if name not in taken)
 
 
-def _findings(shown: Shown) -> Iterator[list[Row]]:
+def _findings(shown: RedactedRun) -> Iterator[list[Row]]:
     yield [
         msgspec.structs.asdict(finding) | {"id": finding_id(shown.run, finding)}
         for finding in shown.findings
     ]
 
 
-_ROWS: dict[str, Callable[[Shown], Iterator[list[Row]]]] = {
+_ROWS: dict[str, Callable[[RedactedRun], Iterator[list[Row]]]] = {
     "runs": _runs,
     "events": _events,
     "findings": _findings,

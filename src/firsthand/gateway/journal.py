@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from firsthand.gateway.setting import Setting
+from firsthand.gateway.config import GatewayConfig
 from firsthand.model.events import Event
 from firsthand.model.events.network import Frame, Lookup, Request, Response
 
@@ -18,8 +18,8 @@ _SERIES = 1000
 
 
 class Journal:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
+    def __init__(self, config: GatewayConfig) -> None:
+        self._config = config
         self._queue: deque[tuple[Callable[[], Event], int]] = deque()
         self._queued = self._written = self._synced_ns = 0
         self._wake, self._closing = threading.Event(), threading.Event()
@@ -35,8 +35,8 @@ class Journal:
 
         def stored() -> Event:
             if body:
-                data = self._setting.secrets.scrub(body)
-                event.body = self._setting.put(data, self._latest.pop(series, None))
+                data = self._config.secrets.scrub(body)
+                event.body = self._config.put(data, self._latest.pop(series, None))
                 if series:
                     self._latest[series] = event.body
                 if len(self._latest) > _SERIES:
@@ -50,8 +50,8 @@ class Journal:
         def attributed() -> Event:
             if event.time_ns > self._synced_ns:
                 self._synced_ns = time.time_ns()
-                self._setting.sync()
-            event.process = self._setting.callers.resolvers.get(port, 0)
+                self._config.sync()
+            event.process = self._config.callers.resolvers.get(port, 0)
             return event
 
         self._add(event, attributed, 0)
@@ -83,9 +83,9 @@ class Journal:
             self._wake.clear()
             batch = [self._queue.popleft() for _ in range(len(self._queue))]
             try:
-                self._setting.record([finish() for finish, _ in batch])
+                self._config.record([finish() for finish, _ in batch])
             except Exception as error:
-                self._setting.fail(f"the gateway can't record: {error}")
+                self._config.fail(f"the gateway can't record: {error}")
             self._written += sum(size for _, size in batch)
             if last:
                 return

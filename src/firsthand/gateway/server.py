@@ -1,4 +1,4 @@
-"""The gateway's loop: accepts at each door, answers DNS, and winds down when the run ends."""
+"""The gateway's loop: accepts at each socket, answers DNS, and winds down when the run ends."""
 
 import asyncio
 import contextlib
@@ -8,13 +8,13 @@ from collections.abc import Coroutine
 from typing import Any
 
 from firsthand.gateway.callers import Caller
+from firsthand.gateway.config import GatewayConfig, GatewaySocket, Suspended
 from firsthand.gateway.journal import Journal
-from firsthand.gateway.setting import Door, Setting, Suspended
 from firsthand.gateway.transport import dns
 from firsthand.gateway.transport.connection import Connection
-from firsthand.gateway.transport.route import Shared
+from firsthand.gateway.transport.route import RunState
 from firsthand.gateway.transport.streams import Socket, explain, relay
-from firsthand.gateway.transport.upstream import Reach, connect
+from firsthand.gateway.transport.upstream import DialerState, connect
 from firsthand.model.events import network
 from firsthand.model.events.run import Gap, Note
 
@@ -24,13 +24,13 @@ _GRACE_SECONDS = 0.5
 
 
 class Server:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
-        self._journal = Journal(setting)
-        self._shared = Shared(setting, self._journal, Reach(setting.roots))
+    def __init__(self, config: GatewayConfig) -> None:
+        self._config = config
+        self._journal = Journal(config)
+        self._shared = RunState(config, self._journal, DialerState(config.roots))
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(self._unexpected)
-        self._doors: list[Door] = []
+        self._sockets: list[GatewaySocket] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopped = asyncio.Event()
 
@@ -41,9 +41,9 @@ class Server:
             self._journal.close()
             self._loop.close()
 
-    def open(self, door: Door) -> None:
+    def open(self, listening: GatewaySocket) -> None:
         """From any thread, as is `stop`."""
-        self._loop.call_soon_threadsafe(self._open, door)
+        self._loop.call_soon_threadsafe(self._open, listening)
 
     def stop(self) -> None:
         with contextlib.suppress(RuntimeError):
@@ -51,9 +51,9 @@ class Server:
 
     async def _serve(self) -> None:
         await self._stopped.wait()
-        for door in self._doors:
-            self._ready(door)  # what was sent in the run's last moment
-            self._loop.remove_reader(door.socket)
+        for listening in self._sockets:
+            self._ready(listening)  # what was sent in the run's last moment
+            self._loop.remove_reader(listening.socket)
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=_GRACE_SECONDS)
         unfinished = [*self._tasks, *self._shared.background]
@@ -63,40 +63,40 @@ class Server:
         await asyncio.gather(*self._shared.refreshes, return_exceptions=True)
         await asyncio.sleep(0)
 
-    def _open(self, door: Door) -> None:
-        if door.suspended:
-            self._spawn(self._resumed(door.socket, door.suspended))
+    def _open(self, listening: GatewaySocket) -> None:
+        if listening.suspended:
+            self._spawn(self._resumed(listening.socket, listening.suspended))
             return
-        self._doors.append(door)
-        door.socket.setblocking(False)
-        self._watch(door)
+        self._sockets.append(listening)
+        listening.socket.setblocking(False)
+        self._watch(listening)
 
-    def _watch(self, door: Door) -> None:
+    def _watch(self, listening: GatewaySocket) -> None:
         if not self._stopped.is_set():
-            self._loop.add_reader(door.socket, self._ready, door)
+            self._loop.add_reader(listening.socket, self._ready, listening)
 
-    def _ready(self, door: Door) -> None:
+    def _ready(self, listening: GatewaySocket) -> None:
         try:
             for _ in range(4096 if self._stopped.is_set() else 64):
-                udp = door.socket.type == socket.SOCK_DGRAM
+                udp = listening.socket.type == socket.SOCK_DGRAM
                 busy = self._journal.full or (not udp and len(self._tasks) >= MAX_CONNECTIONS)
                 if busy and not self._stopped.is_set():
                     break
                 if udp:
-                    packet, sender = door.socket.recvfrom(4096)
+                    packet, sender = listening.socket.recvfrom(4096)
                     if answer := self._lookup(packet, sender[1], None):
-                        door.socket.sendto(answer, sender)
+                        listening.socket.sendto(answer, sender)
                 else:
-                    accepted, peer = door.socket.accept()
-                    self._spawn(self._accepted(door, accepted, peer[1]))
+                    accepted, peer = listening.socket.accept()
+                    self._spawn(self._accepted(listening, accepted, peer[1]))
             else:
                 return
         except (BlockingIOError, ConnectionError):
             return
         except OSError:
             pass  # out of descriptors
-        self._loop.remove_reader(door.socket)
-        self._loop.call_later(0.05, self._watch, door)
+        self._loop.remove_reader(listening.socket)
+        self._loop.call_later(0.05, self._watch, listening)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = self._loop.create_task(work)
@@ -112,22 +112,24 @@ class Server:
         """The terminal is the command's, so a fault goes to the record and the summary."""
         error = context.get("exception")
         if error and not isinstance(error, OSError):
-            words = self._setting.secrets.scrub_text(
+            words = self._config.secrets.scrub_text(
                 f"a connection failed in the gateway: {error!r}"
             )
             self._journal.add(Gap(source="gateway", count=1, reason=words))
-            self._setting.warn(words)
+            self._config.warn(words)
 
-    async def _accepted(self, door: Door, accepted: socket.socket, peer_port: int) -> None:
-        port = door.socket.getsockname()[1]
+    async def _accepted(
+        self, listening: GatewaySocket, accepted: socket.socket, peer_port: int
+    ) -> None:
+        port = listening.socket.getsockname()[1]
         client = await Socket.over(accepted)
         try:
-            if door.kind == "published":
+            if listening.kind == "published":
                 await self._published(client, port)
             elif not (caller := await self._caller((port, peer_port))):
                 words = "a connection that no process of the run made was closed unanswered"
                 self._journal.add(Note(topic="gateway", text=words))
-            elif door.kind == "dns":
+            elif listening.kind == "dns":
                 await self._lookups(client, caller.process)
             else:
                 await Connection(self._shared, client, caller).serve()
@@ -145,16 +147,16 @@ class Server:
             with contextlib.suppress(RuntimeError):
                 self._loop.call_soon_threadsafe(told.set_result, caller)
 
-        if caller := self._setting.callers.claim(ports, later):
+        if caller := self._config.callers.claim(ports, later):
             return caller
         try:
             if not (await asyncio.wait([told], timeout=0.02))[0]:
-                await asyncio.to_thread(self._setting.sync)
+                await asyncio.to_thread(self._config.sync)
                 await asyncio.wait([told], timeout=10)
             return told.result() if told.done() else None
         finally:
             if not told.done():
-                self._setting.callers.forget(ports)
+                self._config.callers.forget(ports)
 
     def _lookup(self, packet: bytes, port: int, process: int | None) -> bytes:
         if not (query := dns.parse_query(packet)):
@@ -162,18 +164,18 @@ class Server:
         address, code = "", 0
         if not query.host:
             code = dns.NO_SUCH_NAME
-        elif query.record == "A" and not (address := self._setting.stand_ins.address(query.host)):
+        elif query.record == "A" and not (address := self._config.stand_ins.address(query.host)):
             code = dns.SERVER_FAILURE
-        for tell in self._setting.on_name if address else ():
+        for tell in self._config.on_name if address else ():
             tell(query.host, address)
         local = query.record == "PTR" and query.name.endswith(".arpa")
         local = local or query.name.rpartition(".")[2] == "localhost"
         event = network.Lookup(
             process=process or 0,
-            host=self._setting.secrets.scrub_text(query.name),
+            host=self._config.secrets.scrub_text(query.name),
             record=query.record,
             answers=[address] if address else [],
-            denied="" if local else self._setting.access.lookup(query.host),
+            denied="" if local else self._config.access.lookup(query.host),
         )
         if process is None:
             self._journal.add_lookup(event, port)
@@ -203,11 +205,11 @@ class Server:
             started_ns=time.time_ns(),
         )
         try:
-            if dial := self._setting.dial_inside:
+            if dial := self._config.dial_inside:
                 server = await Socket.over(await asyncio.to_thread(dial, port))
             else:
-                server = await connect(["127.0.0.1", "::1"], port, self._setting.inside_socket)
-            record.process = self._setting.callers.servers.get(port, 0)
+                server = await connect(["127.0.0.1", "::1"], port, self._config.inside_socket)
+            record.process = self._config.callers.servers.get(port, 0)
             with contextlib.closing(server):
                 await relay(client, server)
         except OSError as error:

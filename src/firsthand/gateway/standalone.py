@@ -17,21 +17,21 @@ from urllib.parse import urlsplit
 from firsthand.errors import FirsthandError
 from firsthand.gateway.access import Access, url_rule
 from firsthand.gateway.callers import Caller, Callers
+from firsthand.gateway.config import GatewayConfig
 from firsthand.gateway.credentials.placeholders import Secrets
 from firsthand.gateway.http import copies, tap
 from firsthand.gateway.http.exchange import Exchange
 from firsthand.gateway.http.messages import Request, Responder, without
 from firsthand.gateway.journal import Journal
 from firsthand.gateway.server import MAX_CONNECTIONS
-from firsthand.gateway.setting import Setting
-from firsthand.gateway.transport import doors, trust
+from firsthand.gateway.transport import listeners, trust
 from firsthand.gateway.transport.certificates import Authority
 from firsthand.gateway.transport.connection import Connection
 from firsthand.gateway.transport.dns import StandIns
 from firsthand.gateway.transport.proxies import Proxies
-from firsthand.gateway.transport.route import Shared
+from firsthand.gateway.transport.route import RunState
 from firsthand.gateway.transport.streams import Malformed, Socket
-from firsthand.gateway.transport.upstream import Reach
+from firsthand.gateway.transport.upstream import DialerState
 from firsthand.ledger import disk
 from firsthand.model import hosts
 
@@ -46,7 +46,7 @@ class _OneHost(Access):
 class _Client(Connection):
     """Speaks plain HTTP to the agent, and is no proxy: a request can't choose where it goes."""
 
-    def __init__(self, shared: Shared, client: Socket, caller: Caller, upstream: str) -> None:
+    def __init__(self, shared: RunState, client: Socket, caller: Caller, upstream: str) -> None:
         super().__init__(shared, client, caller)
         self._upstream = urlsplit(upstream)
         self.route.tls = self._upstream.scheme == "https"
@@ -134,8 +134,8 @@ class Standalone:
                 os.unlink(str(self._port), dir_fd=self._folder)
 
     async def _serve(self) -> None:
-        setting = self._setting()
-        shared = Shared(setting, Journal(setting), Reach(setting.roots))
+        config = self._config()
+        shared = RunState(config, Journal(config), DialerState(config.roots))
         loop, stopped = asyncio.get_running_loop(), asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, stopped.set)
@@ -145,7 +145,7 @@ class Standalone:
         await stopped.wait()
         accepting.cancel()
 
-    async def _accept(self, shared: Shared) -> None:
+    async def _accept(self, shared: RunState) -> None:
         loop = asyncio.get_running_loop()
         await asyncio.start_unix_server(self._keep, sock=self._outlet)
         while True:
@@ -168,7 +168,7 @@ class Standalone:
         self._recorders.discard(recorder)
         recorder.transport.abort()
 
-    async def _attend(self, shared: Shared, accepted: socket.socket, peer_port: int) -> None:
+    async def _attend(self, shared: RunState, accepted: socket.socket, peer_port: int) -> None:
         # Only a recorder can tell which process has the port, so the port stands for the process.
         caller = Caller(peer_port, self._rule.host, self._rule.port, peer_port)
         with contextlib.suppress(OSError), contextlib.closing(await Socket.over(accepted)) as link:
@@ -198,8 +198,8 @@ class Standalone:
             else:
                 recorder.write(data)
 
-    def _setting(self) -> Setting:
-        return Setting(
+    def _config(self) -> GatewayConfig:
+        return GatewayConfig(
             access=_OneHost("", [self._upstream], ()),
             secrets=Secrets(),
             logins=[],
@@ -227,7 +227,7 @@ class Standalone:
 def _listen(address: str) -> socket.socket:
     host, _, port = address.rpartition(":")
     try:
-        return doors.listener(socket.socket, host.strip("[]") or "127.0.0.1", int(port))
+        return listeners.listener(socket.socket, host.strip("[]") or "127.0.0.1", int(port))
     except (OSError, ValueError, OverflowError) as error:
         why = error.strerror if isinstance(error, OSError) else "that is not a port"
         raise FirsthandError(
@@ -240,6 +240,6 @@ def _leads_to(host: str, listening: str) -> bool:
     if listening not in ("0.0.0.0", "::"):
         return host == listening or (hosts.is_loopback(host) and hosts.is_loopback(listening))
     if hosts.address(host):
-        with contextlib.suppress(OSError), doors.listener(socket.socket, host, 0):
+        with contextlib.suppress(OSError), listeners.listener(socket.socket, host, 0):
             return True  # only an address of this machine's can be bound
     return hosts.is_loopback(host)

@@ -22,7 +22,7 @@ from typing import IO
 import zstandard
 
 from firsthand.errors import FirsthandError
-from firsthand.ledger import disk, stamps
+from firsthand.ledger import disk, unchanged_blobs
 from firsthand.ledger.blobs import (
     CHUNK,
     MAX_DELTA,
@@ -124,15 +124,15 @@ class BlobStore(Blobs):
     @cached_property
     def era(self) -> str:
         """Of the small blobs, when first asked. One that was sound earlier in an era still is."""
-        return stamps.era(self.pack)
+        return unchanged_blobs.era(self.pack)
 
     def files_are_sound(self, ids: Iterable[BlobId]) -> bool:
         """Of blobs that are kept as files. It reads those that may have changed."""
         for id in ids:
-            if not stamps.is_stamped(self.file(id), id):
+            if not unchanged_blobs.is_stamped(self.file(id), id):
                 if not self.is_sound(id):
                     return False
-                stamps.stamp_file(self.file(id), id)
+                unchanged_blobs.stamp_file(self.file(id), id)
         return True
 
     def file_ids(self) -> set[BlobId]:
@@ -211,7 +211,7 @@ class BlobStore(Blobs):
             self._unsynced, self._unsynced_size = {}, 0
             self.pins.release()
             if self._database:
-                with stamps.own_write(self.pack):  # the last to close folds the log in
+                with unchanged_blobs.own_write(self.pack):  # the last to close folds the log in
                     self._database.close()
             self._database, self._writable = None, False
 
@@ -246,7 +246,7 @@ class BlobStore(Blobs):
             return False
         if id in self._unsynced or self.is_sound(id):
             return True
-        with self._lock, stamps.own_write(self.pack):
+        with self._lock, unchanged_blobs.own_write(self.pack):
             self._mended.add(id)
             database = self._connect_to_write()
             with disk.transaction(database):
@@ -256,11 +256,11 @@ class BlobStore(Blobs):
 
     def _absent(self, id: BlobId) -> FirsthandError:
         if is_id(id):
-            stamps.spoil(self.pack, self.file(id))
+            unchanged_blobs.spoil(self.pack, self.file(id))
         return super()._absent(id)
 
     def _damaged(self, id: BlobId) -> FirsthandError:
-        stamps.spoil(self.pack, self.file(id))
+        unchanged_blobs.spoil(self.pack, self.file(id))
         return super()._damaged(id)
 
     def _row(self, id: BlobId) -> bytes | None:
@@ -319,7 +319,7 @@ class BlobStore(Blobs):
         # Wait for the pack about as long as files would take.
         database.execute(f"PRAGMA busy_timeout = {min(500 + len(self._unsynced), 10_000)}")
         try:
-            with stamps.own_write(self.pack), disk.transaction(database):
+            with unchanged_blobs.own_write(self.pack), disk.transaction(database):
                 database.executemany("INSERT OR IGNORE INTO blobs VALUES (?, ?)", rows)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
@@ -369,7 +369,7 @@ class BlobStore(Blobs):
 
     def _name(self, file: IO[bytes], id: BlobId) -> None:
         file.flush()
-        stamps.stamp_file(file.fileno(), id)
+        unchanged_blobs.stamp_file(file.fileno(), id)
         os.fsync(file.fileno())
         folder = disk.make_folder(self.file(id).parent)
         with suppress(FileExistsError):  # the first record stays, so bases can't form a loop

@@ -17,14 +17,14 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from firsthand.errors import FirsthandError
-from firsthand.ledger import current_workspace, disk, keys, order
+from firsthand.ledger import current_workspace, disk, keys, run_order
 from firsthand.ledger.blobstore import BlobStore
 from firsthand.ledger.cache import Cache
+from firsthand.ledger.experiment_names import experiment_of
 from firsthand.ledger.faults import CutShort
 from firsthand.ledger.keys import Checkpoint, SigningKey
 from firsthand.ledger.reader import Reader, RunInfo
 from firsthand.ledger.runfile import LEDGER, LOCK, RunFile
-from firsthand.ledger.trials import experiment_of
 from firsthand.ledger.writer import Writer
 from firsthand.text import from_bytes, printable
 
@@ -127,7 +127,7 @@ class Store:
             disk.make_folder(folder)
             if ran_elsewhere and (current := current_workspace.folder()):
                 disk.create_once(folder / _FOLDER, os.fsencode(current))
-            order.append(self._order, run_id)
+            run_order.append(self._order, run_id)
             return Writer(folder, self.blobs, key)
         except (OSError, sqlite3.Error) as error:
             shutil.rmtree(folder, ignore_errors=True)
@@ -340,7 +340,7 @@ class Store:
     def _in_order(self) -> list[_Begun]:
         """Runs from before the store kept an order come first, by their times."""
         starts = list(self._starts())
-        ranks = order.ranks(self._order)  # second: a run is in it before it has a ledger
+        ranks = run_order.ranks(self._order)  # second: a run is in it before it has a ledger
         return sorted(starts, key=lambda each: (ranks.get(each.id, 0), each.time_ns, each.id))
 
     def _starts(self) -> Iterator[_Begun]:

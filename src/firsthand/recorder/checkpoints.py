@@ -15,7 +15,7 @@ import msgspec
 from firsthand import text
 from firsthand.dialects import ModelRequest
 from firsthand.errors import FirsthandError
-from firsthand.gateway.setting import Remembered, Suspended
+from firsthand.gateway.config import Remembered, Suspended
 from firsthand.isolation.gvisor import image
 from firsthand.isolation.gvisor.box import Saved
 from firsthand.model.events.fork import Checkpoint

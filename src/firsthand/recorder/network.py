@@ -13,13 +13,13 @@ from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
 from firsthand.gateway.access import Access, Refusal
 from firsthand.gateway.callers import Caller, Callers
+from firsthand.gateway.config import GatewayConfig, GatewaySocket, Guard, Remembered, Suspended
 from firsthand.gateway.credentials import keys
 from firsthand.gateway.credentials.logins import HeldLogin
 from firsthand.gateway.credentials.mcp_logins import McpLogins
 from firsthand.gateway.credentials.placeholders import OutputScrubber, Secrets
-from firsthand.gateway.setting import Door, Guard, Remembered, Setting, Suspended
 from firsthand.gateway.thread import Gateway
-from firsthand.gateway.transport import doors, trust
+from firsthand.gateway.transport import listeners, trust
 from firsthand.gateway.transport.certificates import Authority
 from firsthand.gateway.transport.dns import StandIns
 from firsthand.gateway.transport.proxies import Proxies
@@ -55,7 +55,7 @@ class Network(Part):
         self._callers, self._stand_ins = Callers(), StandIns()
         self._logins: list[HeldLogin] = []
         self._mcp: McpLogins | None = None
-        self._doors: list[Door] = []
+        self._doors: list[GatewaySocket] = []
         self._loopback: dict[tuple[str, int], str] = {}
         self._gateway: Gateway | None = None
         self._allowing = threading.Lock()
@@ -85,7 +85,7 @@ class Network(Part):
 
     def resume(self, connection: socket.socket, suspended: Suspended) -> None:
         assert self._gateway
-        self._gateway.open(Door(connection, "outbound", suspended))
+        self._gateway.open(GatewaySocket(connection, "outbound", suspended))
 
     def _hold_secrets(self) -> None:
         recording, access = self.recording, self._access
@@ -107,7 +107,7 @@ class Network(Part):
             self._mcp = McpLogins(file, self._logins, self.secrets, key, options.save_settings)
 
     def _check(self, rules: list[HostRule]) -> None:
-        for _, port in doors.loopback_places(rules):
+        for _, port in listeners.loopback_places(rules):
             if port in self.recording.options.publish:
                 raise FirsthandError(
                     f"port {port} is both published and allowed on the host's loopback",
@@ -148,10 +148,10 @@ class Network(Part):
             plan.files |= dict.fromkeys(trust.system_bundles(), bundle)
             if stores := trust.java_stores(recording.environ):
                 plan.files |= dict.fromkeys(stores, trust.java_store(bundle))
-            plan.files["/etc/resolv.conf"] = doors.RESOLV_CONF
+            plan.files["/etc/resolv.conf"] = listeners.RESOLV_CONF
             self._mask_logins()
             for port in dict.fromkeys(recording.options.publish):
-                self._doors.append(doors.published(port))
+                self._doors.append(listeners.published(port))
 
     def _mask_logins(self) -> None:
         state = self.recording.part(AgentState)
@@ -177,13 +177,13 @@ class Network(Part):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         make = recording.inside_socket if recording.isolated else socket.socket
         if recording.isolated:
-            self._doors += doors.resolver(make)
+            self._doors += listeners.resolver(make)
         self._doors += self._open_loopback(self._access.rules)
-        self._doors.append(Door(doors.listener(make, "127.0.0.1", 0), "outbound"))
+        self._doors.append(GatewaySocket(listeners.listener(make, "127.0.0.1", 0), "outbound"))
         recording.gateway_port = self._doors[-1].socket.getsockname()[1]
         if not recording.isolated:
             recording.steered_ports = tuple({port for _, port in self._loopback})
-        setting = Setting(
+        setting = GatewayConfig(
             access=self._access,
             secrets=self.secrets,
             logins=self._logins,
@@ -212,12 +212,12 @@ class Network(Part):
         self._gateway = Gateway(setting, self._doors, expected=bool(recording.profile.name))
         recording.controls["allow"] = self._allow
 
-    def _open_loopback(self, rules: list[HostRule]) -> list[Door]:
+    def _open_loopback(self, rules: list[HostRule]) -> list[GatewaySocket]:
         opened = []
-        for place, host in doors.loopback_places(rules).items():
+        for place, host in listeners.loopback_places(rules).items():
             if place not in self._loopback:
                 if self.recording.isolated:
-                    opened.append(doors.to_loopback(self.recording.inside_socket, *place))
+                    opened.append(listeners.to_loopback(self.recording.inside_socket, *place))
                 self._loopback[place] = host
         return [door for door in opened if door]
 
@@ -253,7 +253,7 @@ class Network(Part):
             host = ""
         elif recording.isolated:
             door = event.port
-            if (host, door) not in self._loopback and (host, door) != (doors.RESOLVER, 53):
+            if (host, door) not in self._loopback and (host, door) != (listeners.RESOLVER, 53):
                 return
             host = self._loopback.get((host, door), host)
         elif event.port in recording.steered_ports:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.secrets import given
+from firsthand.secrets import assignments
 
 _GAP = r"""(?:[\s"',]|\\["'n\n]|(?<=\s)- ){1,40}+"""
 _VALUE = r"""((?<=")[^"\\\n]{6,256}+(?=\\?")|(?<=')[^'\n]{6,256}+(?=')|[^\s"'\\]{6,256}+)"""
@@ -49,4 +49,4 @@ def passwords(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _is_password(value: str) -> bool:
-    return not value.startswith("-") and given.is_given("--password", value)
+    return not value.startswith("-") and assignments.is_given("--password", value)

@@ -12,15 +12,15 @@ from urllib.parse import unquote
 
 from firsthand import regex, text
 from firsthand.secrets import (
+    assignments,
     commands,
     formats,
-    given,
     names,
     paths,
-    plain,
     public_rules,
     shapes,
     urls,
+    value_kinds,
 )
 from firsthand.secrets.formats import Setting
 from firsthand.secrets.paths import is_secret_file
@@ -47,10 +47,10 @@ _VERSION = regex.lazy(r"[A-Za-z@^~<=>-]*\d+(?:\.[\dx*]+)+\.?|-X\w+")  # or an op
 _SYMBOL = regex.lazy(r"[!#%^&*]|\$(?![{A-Z])")
 _SURELY_NAMED = regex.lazy(r"(?:SECRET|TOKEN|API_?KEY|SECRET_KEY)$|^--.*(?:token|api-key)$")
 _SIGN_OF_LIST = regex.lazy(r"[,;\n] ?(?=[\w-]+[:=])")
-_NAME_WORDS = "|".join(filter(str.isascii, (*given.WORDS, "jwt", *names.FOREIGN)))
+_NAME_WORDS = "|".join(filter(str.isascii, (*assignments.WORDS, "jwt", *names.FOREIGN)))
 # The lines of code that are worth a closer look. RE2 finds them a hundred times as fast.
 _TELLING = (
-    rf"""(?i:{"|".join(given.WORDS)})[\w-]*(?:["']?\]?\s*(?::\s?\w+\s?=|:=|=>|[=:,>]|value=)\s*"""
+    rf"""(?i:{"|".join(assignments.WORDS)})[\w-]*(?:["']?\]?\s*(?::\s?\w+\s?=|:=|=>|[=:,>]|value=)\s*"""
     r"""(?:[bru]?["'][^\n"']{6}|[^\s("']*[0-9])| [^\s("']*[0-9])|[A-Z]=[^\s"'(]{6}"""
     rf"|://[^\s/]*@|://\S*[0-9]\w{{7}}|(?i:bearer|basic) \S*[0-9]|\b(?:{shapes.OPENINGS})\S{{16}}"
     rf"|(?i:{_NAME_WORDS})[\w-]*\W+(?:[\w-]+\W+){{0,3}}?[^\s\"']*(?:[A-Za-z]\d|\d[A-Za-z])"
@@ -128,7 +128,7 @@ def _in_secret_file(path: str, content: str) -> Iterator[_Value]:
         elif all(setting.stray for setting in found):
             yield from ((file, line, False) for line in lines if _is_bare(line, path, []))
     for start, end, name in shapes.find(rest, public=False):
-        if plain.could_be_secret(rest[start:end]):
+        if value_kinds.could_be_secret(rest[start:end]):
             yield name, rest[start:end], True
 
 
@@ -138,7 +138,7 @@ def _is_bare(line: str, path: str, found: list[Setting]) -> bool:
         return False
     is_setting = any(each.name.isupper() or names.is_secret_name(each.name) for each in found)
     is_marker = line.startswith("-----") or urls.is_url(line)
-    return not (is_marker or (is_setting and " " in line)) and plain.could_be_secret(line)
+    return not (is_marker or (is_setting and " " in line)) and value_kinds.could_be_secret(line)
 
 
 def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
@@ -151,7 +151,7 @@ def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
         openly = {start for start, _, _ in urls.secrets(value, names.is_credential_header)}
         for start, end, _ in urls.secrets(value, names.is_credential_header, private=True):
             yield name, value[start:end], is_named or start in openly
-    elif not plain.could_be_secret(value) or "PRIVATE KEY" in value:
+    elif not value_kinds.could_be_secret(value) or "PRIVATE KEY" in value:
         return
     elif setting.stray:
         if len(value) >= names.SHORTEST and _is_odd(value):
@@ -168,21 +168,22 @@ def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
     elif _NUMBER.fullmatch(value) or names.is_digest_name(name):
         return
     elif names.is_plain_name(name):
-        if plain.has_random_part(value) or (_SYMBOL.search(value) and " " not in value):
+        if value_kinds.has_random_part(value) or (_SYMBOL.search(value) and " " not in value):
             yield name, value, False
-    elif len(value) < names.SHORTEST or (plain.is_words(value) and len(value) < longest_word):
+    elif len(value) < names.SHORTEST or (value_kinds.is_words(value) and len(value) < longest_word):
         yield from _with_name(setting)
     else:
-        yield name, value, len(value) >= 20 and plain.looks_random(value)
+        yield name, value, len(value) >= 20 and value_kinds.looks_random(value)
 
 
 def _is_odd(word: str) -> bool:
     """Of a word in a comment: whether it could be an old password."""
     has_both = any(map(str.isdigit, word)) and any(map(str.isalpha, word))
-    if not (has_both or plain.has_random_part(word) or _SYMBOL.search(word.rstrip("!"))):
+    if not (has_both or value_kinds.has_random_part(word) or _SYMBOL.search(word.rstrip("!"))):
         return False
     return (
-        not (plain.is_words(word) or _VERSION.fullmatch(word)) and sum(map(str.isalnum, word)) >= 4
+        not (value_kinds.is_words(word) or _VERSION.fullmatch(word))
+        and sum(map(str.isalnum, word)) >= 4
     )
 
 
@@ -199,7 +200,9 @@ def _in_ordinary_file(path: str, content: str) -> Iterator[_Value]:
     is_settings = paths.is_settings_file(path)
     if is_settings and len(content) <= _LARGEST_SETTINGS:
         lowered = content.lower()
-        is_telling = "://" in content or any(word in lowered for word in (*given.WORDS, "_pat"))
+        is_telling = "://" in content or any(
+            word in lowered for word in (*assignments.WORDS, "_pat")
+        )
         is_telling = is_telling or any(word in lowered for word in (*names.FOREIGN, "\\u"))
         private = "mcp" in path.rpartition("/")[2] or "mcpservers" in lowered.replace("_", "")
         for setting in formats.settings("", content) if is_telling else ():
@@ -237,18 +240,18 @@ def _if_named(setting: Setting, private: bool) -> Iterator[_Value]:
     if urls.is_url(value):
         private |= names.is_secret_name(name)
         for start, end, _ in urls.secrets(value, names.is_credential_header, private):
-            if len(part := value[start:end]) >= _LONG_PASSWORD or not plain.is_words(part):
+            if len(part := value[start:end]) >= _LONG_PASSWORD or not value_kinds.is_words(part):
                 yield name or "token", part, False
-    elif not (names.is_secret_name(name) and plain.could_be_secret(value)) or "${" in value:
+    elif not (names.is_secret_name(name) and value_kinds.could_be_secret(value)) or "${" in value:
         return
-    elif _VERSION.fullmatch(value) or (" " in value and given.mentions_secret(value)):
+    elif _VERSION.fullmatch(value) or (" " in value and assignments.mentions_secret(value)):
         return  # of a package called rpassword; the words of a form
     elif names.is_password_name(name) or (_SURELY_NAMED.search(name) and " " not in value):
-        if len(value) >= _LONG_PASSWORD or not plain.is_words(value):
+        if len(value) >= _LONG_PASSWORD or not value_kinds.is_words(value):
             yield name.strip("-"), value, False
         elif names.is_password_name(name):
             yield from _with_name(setting)
-    elif given.is_given("--" + name, value):
+    elif assignments.is_given("--" + name, value):
         yield name.strip("-"), value, False
 
 
@@ -270,7 +273,9 @@ def _inside(value: str) -> Iterator[str]:
         decoded = base64.b64decode(value + "==").decode(errors="surrogateescape").strip()
         if decoded.isprintable():
             parts = (decoded, decoded.partition(":")[2])  # of `user:password`
-            yield from (part for part in parts if len(part) >= 8 and plain.could_be_secret(part))
+            yield from (
+                part for part in parts if len(part) >= 8 and value_kinds.could_be_secret(part)
+            )
 
 
 def _key_lines(content: str) -> Iterator[_Value]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from firsthand import regex
 from firsthand.secrets import names
-from firsthand.secrets.plain import has_random_part
+from firsthand.secrets.value_kinds import has_random_part
 
 
 class Setting(NamedTuple):

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from firsthand import regex
 from firsthand.secrets import urls
-from firsthand.secrets.plain import could_be_secret, is_words, looks_random
+from firsthand.secrets.value_kinds import could_be_secret, is_words, looks_random
 
 __all__ = ["could_be_secret", "looks_random"]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from firsthand import regex
-from firsthand.secrets.plain import could_be_secret, is_words
+from firsthand.secrets.value_kinds import could_be_secret, is_words
 
 _TOKEN_LIKE = regex.lazy(r"[0-9](?:[A-Za-z0-9]{7}|(?<=[A-Za-z0-9]{8}))|[A-Z][A-Za-z]{23}")
 _SHORTEST = 16

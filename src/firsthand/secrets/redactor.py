@@ -9,9 +9,9 @@ from firsthand import regex
 from firsthand.model.events import Event
 from firsthand.model.events.alerts import Secret
 from firsthand.model.events.run import Start
-from firsthand.secrets import given, names, shapes
+from firsthand.secrets import assignments, names, shapes
 from firsthand.secrets.files import Known
-from firsthand.secrets.needles import Needles
+from firsthand.secrets.known_values import KnownValues
 from firsthand.text import to_bytes
 
 MOST_VALUES = 10_000  # known to one run; further ones are found by their shape alone
@@ -35,7 +35,7 @@ class Redactor:
     def __init__(self, key: bytes, known: Iterable[Known] = ()) -> None:
         self._key = key
         self._known: dict[str, Known] = {}
-        self._needles = Needles()
+        self._known_values = KnownValues()
         for secret in known:
             self.add(secret)
 
@@ -50,7 +50,7 @@ class Redactor:
                 self._known[secret.value] = secret
         elif fits and len(self._known) < MOST_VALUES:
             self._known[secret.value] = secret
-            self._needles.add(secret.value)
+            self._known_values.add(secret.value)
 
     def learn(self, events: Iterable[Event]) -> None:
         """Take in the secrets that these events make known. Whoever follows a live run calls
@@ -74,7 +74,7 @@ class Redactor:
             return []
         spans = [
             (start, -end, 0, value)
-            for start, end, value in self._needles.find(text)
+            for start, end, value in self._known_values.find(text)
             if not (certain and self._known[value].cautious)
         ]
         spans += [
@@ -179,7 +179,7 @@ def _is_flag(word: object) -> bool:
 
 
 def _is_given(name: str, value: str) -> bool:
-    return given.SHORTEST <= len(value) <= names.LONGEST and given.is_given(name, value)
+    return assignments.SHORTEST <= len(value) <= names.LONGEST and assignments.is_given(name, value)
 
 
 def _mark(name: str, fingerprint: str) -> str:

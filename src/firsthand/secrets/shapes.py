@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.secrets import commands, given, names, public_rules, urls
+from firsthand.secrets import assignments, commands, names, public_rules, urls
 
 _WORD = "[A-Za-z0-9]"
 _TOKEN = "[A-Za-z0-9_-]"
@@ -62,7 +62,8 @@ _PATTERNS = {
 }
 OPENINGS = "|".join(re.escape(opening) for _, opening, _ in _ISSUED)
 _HINT = regex.lazy(
-    rf"{OPENINGS}|{given.KEYWORDS}|{commands.PROGRAMS}|-----BEGIN|://|earer |EARER |asic |ookie"
+    rf"{OPENINGS}|{assignments.KEYWORDS}|{commands.PROGRAMS}"
+    r"|-----BEGIN|://|earer |EARER |asic |ookie"
 )
 
 
@@ -93,7 +94,7 @@ def find(text: str, certain: bool = False, public: bool = True) -> Iterator[tupl
             if names.looks_random(cookie[2]) and names.could_be_secret(cookie[2]):
                 yield *cookie.span(2), cookie[1]
     yield from commands.passwords(text)
-    yield from given.find(text)
+    yield from assignments.find(text)
 
 
 def private_keys(text: str) -> Iterator[tuple[int, int, str]]:

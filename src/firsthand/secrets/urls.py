@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from firsthand import regex
-from firsthand.secrets.plain import could_be_secret, has_random_part, is_words, looks_random
+from firsthand.secrets.value_kinds import could_be_secret, has_random_part, is_words, looks_random
 
 _URL = regex.lazy(r"[A-Za-z][\w+.:-]{0,40}://\S*")
 _USER = regex.lazy(r"([^/:?#\[]*+):(?!(?:\d+|\$\{?\w+\}?|\{\w*\}|%[sd])(?:[/?#]|$))")

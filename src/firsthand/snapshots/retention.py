@@ -10,7 +10,7 @@ from functools import cached_property
 
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Reader, RunInfo, Store, collect, disk
-from firsthand.ledger.shares import shares
+from firsthand.ledger.disk_usage import freed_by_each
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Snapshot
 from firsthand.progress import Progress
@@ -67,7 +67,7 @@ def reclaim(store: Store, limits: Limits, dry_run: bool = False, spare: str = ""
     doomed = [(run, "past the retention period") for run in expired]
 
     if dry_run or over:
-        garbage, share = shares(store, [run.id for run in expired + rest])
+        garbage, share = freed_by_each(store, [run.id for run in expired + rest])
         left = size - garbage - sum(share[run.id] for run in expired)
         while rest and left > limits.budget:
             left -= share[rest[0].id]

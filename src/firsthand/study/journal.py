@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Store, disk
-from firsthand.ledger.trials import experiment_of
+from firsthand.ledger.experiment_names import experiment_of
 from firsthand.snapshots import retention
 from firsthand.study.analysis import analyse
 from firsthand.study.results import Plan, Report, Trial

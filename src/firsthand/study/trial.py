@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from firsthand.api import Run
 from firsthand.audit import Audit
 from firsthand.errors import FirsthandError
-from firsthand.ledger import Store, trials
+from firsthand.ledger import Store, experiment_names
 from firsthand.model.events.fork import Fork
 from firsthand.model.events.model import Reply
 from firsthand.study import outcomes
@@ -32,7 +32,7 @@ class Order(Struct, frozen=True, kw_only=True):
 
 def carry_out(order: Order, parent: str, store: Store) -> Trial:
     """`parent` is an id or a bundle. A fork that is refused raises, as all the others would."""
-    name, began = trials.name(order.experiment, order.trial.number), time.time_ns()
+    name, began = experiment_names.name(order.experiment, order.trial.number), time.time_ns()
     with store.open(parent) as reader:
         usual = reader.info.exit_code
         try:

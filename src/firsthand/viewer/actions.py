@@ -12,7 +12,7 @@ from firsthand.api import Run
 from firsthand.errors import FirsthandError
 from firsthand.recorder import control
 from firsthand.viewer.edits import Editable, Originals
-from firsthand.viewer.run_list import Shelf
+from firsthand.viewer.run_list import RunList
 
 _forking = threading.Lock()
 
@@ -35,11 +35,11 @@ class _Fork(msgspec.Struct, forbid_unknown_fields=True):
     say: str = ""
 
 
-def act(shelf: Shelf, run: str, action: str, body: bytes) -> Any:
-    store = shelf.store
+def act(run_list: RunList, run: str, action: str, body: bytes) -> Any:
+    store = run_list.store
     if action == "fork":
         with _forking:
-            return {"run": _fork(shelf, run, msgspec.json.decode(body, type=_Fork))}
+            return {"run": _fork(run_list, run, msgspec.json.decode(body, type=_Fork))}
     if action == "answer":
         request = msgspec.to_builtins(msgspec.json.decode(body, type=_Answer))
         if not control.ask(store, store.resolve(run), "answer", request)["answered"]:
@@ -49,25 +49,25 @@ def act(shelf: Shelf, run: str, action: str, body: bytes) -> Any:
         return {"step": control.ask(store, store.resolve(run), action, {})["step"]}
     if action == "resume":
         asked = msgspec.json.decode(body, type=_Resume)
-        with _originals(shelf, run, asked.step) as originals:
+        with _originals(run_list, run, asked.step) as originals:
             request = {"step": asked.step, "results": originals.edited_results(asked.results)}
         return {"step": control.ask(store, store.resolve(run), action, request)["step"]}
     raise FirsthandError(f"there is no action {action!r}")
 
 
 @contextmanager
-def _originals(shelf: Shelf, run: str, step: int) -> Iterator[Originals]:
-    source = shelf.answers(run).source
+def _originals(run_list: RunList, run: str, step: int) -> Iterator[Originals]:
+    source = run_list.answers(run).source
     with source.lock:
         yield Originals(source, step)
 
 
-def _fork(shelf: Shelf, run: str, asked: _Fork) -> str:
+def _fork(run_list: RunList, run: str, asked: _Fork) -> str:
     """Returns the fork's id as soon as it is recording, so that the page can watch it."""
-    with _originals(shelf, run, asked.step) as originals:
+    with _originals(run_list, run, asked.step) as originals:
         files = originals.edited_files(asked.files)
         results = originals.edited_results(asked.results)
-    store, parent = shelf.store, shelf.reader(run)
+    store, parent = run_list.store, run_list.reader(run)
     wanted, known = (parent.start.run, asked.name), set(store.ids())
     ended: Future[str] = Future()
 

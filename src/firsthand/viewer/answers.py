@@ -11,7 +11,7 @@ from firsthand.errors import FirsthandError
 from firsthand.ledger import Reader
 from firsthand.viewer import files, overview, search, steps
 from firsthand.viewer.edits import Originals
-from firsthand.viewer.source import Source
+from firsthand.viewer.open_run import OpenRun
 from firsthand.viewer.timeline import Chart
 
 
@@ -19,7 +19,7 @@ class Answers:
     """Whatever leaves here is redacted."""
 
     def __init__(self, reader: Reader, whole: bool = False) -> None:
-        self.source = Source(reader, whole)
+        self.source = OpenRun(reader, whole)
         self._chart = Chart(self.source)
         self._charting = threading.Lock()
 

@@ -14,9 +14,9 @@ from firsthand.fork.recorded import Recorded
 from firsthand.model.events.model import Result
 from firsthand.secrets import is_secret_file
 from firsthand.snapshots import History, patch
-from firsthand.viewer.drafts import Draft
+from firsthand.viewer.editable_text import EditableText
 from firsthand.viewer.files import LARGEST
-from firsthand.viewer.source import Source
+from firsthand.viewer.open_run import OpenRun
 from firsthand.viewer.steps import LONGEST
 
 _LONGEST_FILE = 500_000  # characters
@@ -32,7 +32,7 @@ class Editable(Struct, forbid_unknown_fields=True):
 
 
 class Originals:
-    def __init__(self, source: Source, step: int) -> None:
+    def __init__(self, source: OpenRun, step: int) -> None:
         self._source, self._step = source, step
 
     def results(self, of_step: int) -> dict[str, Editable]:
@@ -65,17 +65,17 @@ class Originals:
         places = splice.result_places(request, results)
         return {id: storable(request.pieces[place].text) for id, place in places.items()}
 
-    def _result(self, call: str) -> Draft:
+    def _result(self, call: str) -> EditableText:
         if call not in self._told:
             raise FirsthandError(f"step {self._step} is told no result of a call {call}")
-        return Draft(self._told[call], self._source.redactor, LONGEST)
+        return EditableText(self._told[call], self._source.redactor, LONGEST)
 
-    def _file(self, typed: str) -> tuple[Draft, str]:
+    def _file(self, typed: str) -> tuple[EditableText, str]:
         start, redactor = self._source.story.start, self._source.redactor
         named = start.home + typed[1:] if typed.startswith("~/") else typed
         path = posixpath.normpath(posixpath.join(start.workspace, named))
         history = History(self._source.reader)
-        entry, nothing = history.entry(self._step, path), Draft("", redactor, 0)
+        entry, nothing = history.entry(self._step, path), EditableText("", redactor, 0)
         if entry is None:
             return nothing, "A new file."
         if not stat.S_ISREG(entry.mode):
@@ -84,17 +84,17 @@ class Originals:
         if data is None or patch.is_binary(data):
             return nothing, f"It is binary, too large, or was not kept. {_REPLACED}"
         if is_secret_file(path):
-            return Draft(text.from_bytes(data), redactor, 0), "A file of secrets."
-        return Draft(text.from_bytes(data), redactor, _LONGEST_FILE), ""
+            return EditableText(text.from_bytes(data), redactor, 0), "A file of secrets."
+        return EditableText(text.from_bytes(data), redactor, _LONGEST_FILE), ""
 
 
-def _editable(draft: Draft, note: str = "") -> Editable:
+def _editable(draft: EditableText, note: str = "") -> Editable:
     if draft.has_marks:
         note += " A mark in square brackets is replaced by what it stands for."
     return Editable(draft.shown, draft.version, note.strip())
 
 
-def _restored(draft: Draft, edit: Editable) -> str:
+def _restored(draft: EditableText, edit: Editable) -> str:
     if edit.version != draft.version:
         raise FirsthandError(
             "the text that you edited is no longer what the page would show",

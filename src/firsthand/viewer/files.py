@@ -12,7 +12,7 @@ from firsthand import text
 from firsthand.quantities import format_size
 from firsthand.secrets import is_secret_file
 from firsthand.snapshots import patch, trees
-from firsthand.viewer.source import Source
+from firsthand.viewer.open_run import OpenRun
 
 LARGEST = 2 << 20  # bytes of a file that is shown
 MOST_LINES = 5000
@@ -53,13 +53,13 @@ class _Unshown(Exception):
     pass
 
 
-def folder(source: Source, tree: str) -> list[Item]:
+def folder(source: OpenRun, tree: str) -> list[Item]:
     entries = trees.decode(source.reader.blobs.get(tree))
     items = [Item(it.name, it.folder, it.size, it.id or "") for it in entries]
     return sorted(items, key=lambda item: not item.folder)
 
 
-def content(source: Source, path: str, blob: str) -> Listing:
+def content(source: OpenRun, path: str, blob: str) -> Listing:
     try:
         words = _read(source, path, blob)
     except _Unshown as why:
@@ -68,7 +68,7 @@ def content(source: Source, path: str, blob: str) -> Listing:
     return _cut(lines)
 
 
-def diff(source: Source, path: str, before: str, after: str) -> Listing:
+def diff(source: OpenRun, path: str, before: str, after: str) -> Listing:
     if not before and not after:
         return Listing(note="It has no content, or its content was not kept.")
     try:
@@ -99,7 +99,7 @@ def _cut(lines: list[Line]) -> Listing:
     return Listing(lines=lines)
 
 
-def _read(source: Source, path: str, blob: str) -> str:
+def _read(source: OpenRun, path: str, blob: str) -> str:
     """The whole file is redacted, and not its diff: a hunk may hold only the middle of a key."""
     blobs = source.reader.blobs
     if is_secret_file(path):

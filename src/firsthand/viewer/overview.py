@@ -9,11 +9,11 @@ from msgspec import Struct
 from firsthand.audit import summary
 from firsthand.audit.story.model import Call, Finding, Step, Story
 from firsthand.ledger import Reader
+from firsthand.ledger.experiment_names import experiment_of
 from firsthand.ledger.faults import Altered, CutShort
 from firsthand.ledger.keys import PublicKey
-from firsthand.ledger.trials import experiment_of
 from firsthand.ledger.verification import Report, verify
-from firsthand.viewer.source import Source
+from firsthand.viewer.open_run import OpenRun
 
 
 class Row(Struct, kw_only=True):
@@ -88,7 +88,7 @@ def row(story: Story, findings: list[Finding], status: str) -> Row:
     )
 
 
-def overview(source: Source) -> Overview:
+def overview(source: OpenRun) -> Overview:
     story = source.story
     head = row(story, source.findings, source.status)
     head.outcome = "" if source.unread else head.outcome
@@ -116,7 +116,7 @@ def overview(source: Source) -> Overview:
     )
 
 
-def proposed(source: Source, call: Call) -> str:
+def proposed(source: OpenRun, call: Call) -> str:
     """What a call asks for, in the words most like a command."""
     if words := "\n".join(call.commands):
         return words
@@ -134,7 +134,7 @@ def check(reader: Reader, trusted: Collection[PublicKey]) -> Report:
         return Report(verdict="cut-short", problem=fault.cause)
 
 
-def _line(source: Source, step: Step) -> StepLine:
+def _line(source: OpenRun, step: Step) -> StepLine:
     first = step.calls[0] if step.calls else None
     words = proposed(source, first) if first else step.text
     if not source.story.has_model:

@@ -11,7 +11,7 @@ import msgspec
 from firsthand.audit import Audit
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Reader, Store
-from firsthand.ledger.trials import experiment_of
+from firsthand.ledger.experiment_names import experiment_of
 from firsthand.ledger.verification import Report
 from firsthand.study import comparison, journal, results
 from firsthand.viewer import overview
@@ -21,7 +21,7 @@ _MOST_OPEN = 8
 _LISTING_SECONDS = 0.5  # of reading runs for one listing; the next listing goes on from there
 
 
-class Shelf:
+class RunList:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._bundles: dict[str, Path] = {}

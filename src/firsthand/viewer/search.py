@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from firsthand.audit.story import output
+from firsthand.viewer.open_run import OpenRun
 from firsthand.viewer.overview import proposed
-from firsthand.viewer.source import Source
 
 MOST_HITS = 200
 _AROUND = 80
@@ -21,7 +21,7 @@ class Hit(Struct):
     seq: int = 0
 
 
-def entries(source: Source) -> Iterator[Hit]:
+def entries(source: OpenRun) -> Iterator[Hit]:
     """All that can be found. Not yet redacted, but for arguments, which are judged by position."""
     story = source.story
     for step in story.all_steps():
@@ -43,7 +43,7 @@ def entries(source: Source) -> Iterator[Hit]:
         yield Hit("output", "\n".join(written.stretches), steps[id], id)
 
 
-def search(source: Source, words: str) -> list[Hit]:
+def search(source: OpenRun, words: str) -> list[Hit]:
     wanted = words.lower()
 
     def hits() -> Iterator[Hit]:

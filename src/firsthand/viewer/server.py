@@ -22,14 +22,14 @@ from firsthand.errors import FirsthandError
 from firsthand.study import journal
 from firsthand.viewer import actions
 from firsthand.viewer.page import page
-from firsthand.viewer.run_list import Shelf
+from firsthand.viewer.run_list import RunList
 
 LARGEST_BODY = 16 << 20
 
 
 class Server:
-    def __init__(self, shelf: Shelf, port: int) -> None:
-        self._shelf, self._page = shelf, page()
+    def __init__(self, run_list: RunList, port: int) -> None:
+        self._run_list, self._page = run_list, page()
         self._token = secrets.token_urlsafe(24)
         try:
             self._listener = socket.create_server(("127.0.0.1", port))
@@ -63,27 +63,27 @@ class Server:
         if refusal := self._refusal(request):
             return self._response(refusal.encode(), "text/plain", 403)
         name, given = request.path_params["name"], request.query_params
-        run, shelf = given.get("run", ""), self._shelf
+        run, run_list = given.get("run", ""), self._run_list
         if request.method == "POST":
             body = bytearray()
             async for piece in request.stream():
                 body += piece
                 if len(body) > LARGEST_BODY:
                     return self._response(b"The request is over 16 MB.", "text/plain", 413)
-            return await self._json(lambda: actions.act(shelf, run, name, bytes(body)))
+            return await self._json(lambda: actions.act(run_list, run, name, bytes(body)))
         if not name:
             return self._response(self._page.html, "text/html")
         if name == "runs":
-            return await self._json(shelf.rows)
+            return await self._json(run_list.rows)
         if name == "experiments":
-            return await self._json(lambda: journal.plans(shelf.store))
+            return await self._json(lambda: journal.plans(run_list.store))
         if name == "experiment":
-            return await self._json(lambda: shelf.experiment(given.get("id", "")))
+            return await self._json(lambda: run_list.experiment(given.get("id", "")))
         if name == "compare":
-            return await self._json(lambda: shelf.compare(given.get("other", ""), run))
+            return await self._json(lambda: run_list.compare(given.get("other", ""), run))
         if name == "verify":
-            return await self._json(lambda: shelf.verify(run))
-        return await self._json(lambda: shelf.answers(run).to(name, given))
+            return await self._json(lambda: run_list.verify(run))
+        return await self._json(lambda: run_list.answers(run).to(name, given))
 
     def _refusal(self, request: Request) -> str:
         host, origin = request.headers.get("host"), request.headers.get("origin")

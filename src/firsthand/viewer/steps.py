@@ -19,8 +19,8 @@ from firsthand.model.events.alerts import Secret
 from firsthand.model.events.kernel import Output
 from firsthand.model.events.network import Request, Response
 from firsthand.secrets import is_secret_file
+from firsthand.viewer.open_run import OpenRun
 from firsthand.viewer.overview import proposed
-from firsthand.viewer.source import Source
 
 MOST_PROCESSES = 500  # of one owner, besides those that a finding cites or a link names
 MOST_REQUESTS = 200
@@ -44,7 +44,7 @@ class Ran(Struct, kw_only=True):
     attribution: str
 
 
-class Deed(Struct):
+class Action(Struct):
     verb: str
     target: str
     seq: int
@@ -73,7 +73,7 @@ class Sent(Struct):
 
 class Done(Struct, kw_only=True):
     processes: list[Ran]
-    deeds: list[Deed]
+    deeds: list[Action]
     edits: list[Edit]
     requests: list[Sent]
     unlisted: dict[str, int]
@@ -119,7 +119,7 @@ class Fact(Struct):
     fields: dict[str, Any]
 
 
-def detail(source: Source, number: int, process: int = 0) -> Detail:
+def detail(source: OpenRun, number: int, process: int = 0) -> Detail:
     story = source.story
     step = next((each for each in story.all_steps() if each.step == number), None)
     if step is None:
@@ -160,7 +160,7 @@ def detail(source: Source, number: int, process: int = 0) -> Detail:
 
 
 def streams(
-    source: Source, written: dict[tuple[int, int], output.Written], id: int
+    source: OpenRun, written: dict[tuple[int, int], output.Written], id: int
 ) -> list[Stream]:
     cut = "\n… the middle was not kept …\n"
     return [
@@ -170,7 +170,7 @@ def streams(
     ]
 
 
-def output_of(source: Source, id: int) -> list[Stream]:
+def output_of(source: OpenRun, id: int) -> list[Stream]:
     process = source.story.processes.get(id)
     if process is None:
         raise FirsthandError(f"the run has no process {id}")
@@ -190,14 +190,14 @@ def output_of(source: Source, id: int) -> list[Stream]:
     return streams(source, output.gather(until_whole()), id)
 
 
-def event_at(source: Source, seq: int) -> Fact:
+def event_at(source: OpenRun, seq: int) -> Fact:
     if 0 <= seq < source.story.events:
         for event in source.reader.events(after=seq - 1):
             return fact(source, event)
     raise FirsthandError(f"the run has no event {seq}", f"It has {source.story.events:,}.")
 
 
-def fact(source: Source, event: Event) -> Fact:
+def fact(source: OpenRun, event: Event) -> Fact:
     fields = msgspec.to_builtins(event)
     for name in ("kind", "seq", "time_ns", "process", *(["value"] * isinstance(event, Secret))):
         fields.pop(name, None)
@@ -216,12 +216,12 @@ def _indented(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def _argv(source: Source, process: Process) -> list[str]:
+def _argv(source: OpenRun, process: Process) -> list[str]:
     words = source.redactor.value(process.argv[:200]) or [process.exe]
     return [source.brief(word, 4000) for word in words] + ["…"] * (len(process.argv) > 200)
 
 
-def _requests(source: Source, step: Step) -> dict[str, list[Sent]]:
+def _requests(source: OpenRun, step: Step) -> dict[str, list[Sent]]:
     """By owner. Only the stretch of the ledger in which the step's owners were at work is read."""
     story = source.story
     works = [step.agent, step.nobody, *(call.work for call in step.calls)]
@@ -254,7 +254,7 @@ def _requests(source: Source, step: Step) -> dict[str, list[Sent]]:
 
 
 def _done(
-    source: Source, work: Work, sent: list[Sent], cited: set[int], named: int, call: Call | None
+    source: OpenRun, work: Work, sent: list[Sent], cited: set[int], named: int, call: Call | None
 ) -> Done:
     story, workspace = source.story, source.story.start.workspace
     wanted = {act.process for act in work.acts if act.seq in cited or act.denied} | {named}
@@ -273,7 +273,7 @@ def _done(
     return Done(
         processes=_tree(source, [story.processes[id] for id in listed], call, keep),
         deeds=[
-            Deed(
+            Action(
                 act.verb,
                 act.target,
                 act.seq,
@@ -301,7 +301,9 @@ def _done(
     )
 
 
-def _tree(source: Source, processes: list[Process], call: Call | None, keep: set[int]) -> list[Ran]:
+def _tree(
+    source: OpenRun, processes: list[Process], call: Call | None, keep: set[int]
+) -> list[Ran]:
     habit = habits.of(source.story.start.agent)
     handed = dict(zip(call.shells, call.ran, strict=False)) if call else {}
     for each in processes if call else []:

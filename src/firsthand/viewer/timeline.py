@@ -10,7 +10,7 @@ from firsthand.model.events import Event
 from firsthand.model.events.files import Change, Snapshot
 from firsthand.model.events.model import Prompt, Reply
 from firsthand.model.events.network import Connection, Lookup
-from firsthand.viewer.source import Source
+from firsthand.viewer.open_run import OpenRun
 
 MOST_MARKS = 50_000  # in one lane; past that, every nth is drawn
 _KINDS = ("prompt", "reply", "change", "connection", "lookup", "snapshot")
@@ -34,7 +34,7 @@ class Timeline(Struct):
 class Chart:
     """Reads each event once, however often a live run is drawn."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: OpenRun) -> None:
         self._source = source
         self._after = -1
         self._hide = cache(source.redactor.text)

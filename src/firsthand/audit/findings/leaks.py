@@ -14,7 +14,7 @@ from firsthand.audit.findings.case import MOST_EVIDENCE, Case, Rule, listed
 from firsthand.audit.story.model import Finding, Severity
 from firsthand.model.events import Event, kernel, model
 from firsthand.model.events.network import Connection, Frame, Lookup, Request, Statement
-from firsthand.secrets import Found, Known, names, needles, shapes
+from firsthand.secrets import Found, Known, known_values, names, shapes
 
 MOST_UNWRAPPED = 4 << 20  # bytes that one message may be decoded into
 _MOST_SEARCHED = 16
@@ -120,7 +120,7 @@ class Leaks(Rule):
         known = [each for each in self.case.redactor.known if not each.cautious]
         for secret in known[self._spelled_count : 200]:
             value = secret.value[:256]
-            forms = needles.spellings(value) | {re.sub(r"[^A-Za-z0-9]", "", value)}
+            forms = known_values.spellings(value) | {re.sub(r"[^A-Za-z0-9]", "", value)}
             for lead in range(5):
                 forms.add(base64.b32encode(bytes(lead) + text.to_bytes(value)).decode()[8:-8])
             for form in map(str.lower, sorted(forms)):

@@ -12,7 +12,7 @@ from firsthand import text
 from firsthand.cli import reading
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Reader, RunInfo, Store
-from firsthand.ledger.trials import experiment_of
+from firsthand.ledger.experiment_names import experiment_of
 from firsthand.quantities import count, format_duration
 from firsthand.secrets import redactor_of
 

@@ -96,7 +96,7 @@ def _serve(store: Store, level: Level, address: str, certificate: Path | None) -
 def _findings(
     store: Store, level: Level, url: str, cursor: Path | None
 ) -> tuple[Cursor, Callable[[Reader], Feed]]:
-    from firsthand.export.shown import digest
+    from firsthand.export.redacted_run import digest
     from firsthand.export.stream.webhook import SECRET, Findings, Webhook
 
     if level == "nothing":

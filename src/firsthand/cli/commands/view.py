@@ -23,12 +23,12 @@ def command(ref: str, port: int) -> None:
       firsthand view
       firsthand view last --port 8700
     """
-    from firsthand.viewer.run_list import Shelf
+    from firsthand.viewer.run_list import RunList
     from firsthand.viewer.server import Server
 
-    shelf = Shelf(Store.default())
-    place = f"#run={quote(shelf.admit(ref))}" if ref else ""
-    server = Server(shelf, port)
+    run_list = RunList(Store.default())
+    place = f"#run={quote(run_list.admit(ref))}" if ref else ""
+    server = Server(run_list, port)
     click.echo(server.address + place)
     click.echo("Open this address in a browser. Ctrl-C stops the viewer.", err=True)
     with contextlib.suppress(KeyboardInterrupt):

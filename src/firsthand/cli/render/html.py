@@ -5,7 +5,7 @@ from pathlib import Path
 
 from firsthand import export
 from firsthand.export import bundle
-from firsthand.export.shown import Shown
+from firsthand.export.redacted_run import RedactedRun
 from firsthand.ledger import Reader
 from firsthand.viewer import html_export, overview
 
@@ -14,7 +14,7 @@ def write(reader: Reader, path: Path, request: export.Request) -> list[str]:
     store = request.store
     trusted = [store.signing_key().public] if store.key_path.exists() else []
     report = overview.check(reader, trusted)
-    findings = Shown(reader, request.withhold).findings
+    findings = RedactedRun(reader, request.withhold).findings
     with tempfile.TemporaryDirectory() as folder:
         bundle.write(reader, Path(folder, "bundle"), request)
         with store.open(Path(folder, "bundle")) as withheld:

@@ -15,8 +15,8 @@ from firsthand.audit.findings import Lookout
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
 from firsthand.export.contents import Contents
-from firsthand.export.posting import Endpoint, Undelivered
-from firsthand.export.shown import finding_id, shown_finding
+from firsthand.export.http_post import Endpoint, Undelivered
+from firsthand.export.redacted_run import finding_id, redacted_finding
 from firsthand.export.stream.cursor import Cursor
 from firsthand.ledger import Reader
 
@@ -78,7 +78,7 @@ class Findings:
         for news in lookout.news(last=is_last):
             self._contents = self._contents or Contents(self._reader, self._level, 0, lookout.story)
             self._contents.extend(self._after + 1)
-            finding = shown_finding(news, self._level, self._contents)
+            finding = redacted_finding(news, self._level, self._contents)
             id = finding_id(self._run, finding)
             delivery = f"{id}-{finding.severity}"
             if finding.severity == "info" or delivery in self._delivered:

@@ -129,7 +129,7 @@ class TokenRequest:
 
     def _real(self) -> Request:
         form, headers = dict(self._form), self._request.headers
-        secrets = self._route.shared.setting.secrets
+        secrets = self._route.shared.config.secrets
         if self._login:
             form["refresh_token"] = self._login.value("refresh", fresh=True)
         if self._client and form.get("client_secret"):

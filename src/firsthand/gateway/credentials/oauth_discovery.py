@@ -60,7 +60,7 @@ async def _get(route: Route, url: str) -> dict[str, Any]:
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         if not (url.isascii() and url.isprintable()) or " " in url:
             break
-        if refusal := route.shared.setting.access.request(rule.host, rule.port, "GET", target):
+        if refusal := route.shared.config.access.request(rule.host, rule.port, "GET", target):
             raise refusal
         headers = [("Host", parts.netloc), ("Accept", "application/json")]
         headers.append(("User-Agent", "firsthand"))

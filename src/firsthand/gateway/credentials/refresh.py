@@ -49,7 +49,7 @@ async def _refresh(route: Route, login: HeldLogin, real: Callable[[], Request]) 
             answer, error = await asyncio.to_thread(login.store, answer)
             headers = [*without(headers, {"content-type"}), ("Content-Type", "application/json")]
             if error:
-                route.shared.setting.warn(
+                route.shared.config.warn(
                     f"the refreshed login could not be saved to {login.login.path} "
                     f"({error.strerror}); log in again outside the sandbox"
                 )

@@ -62,7 +62,7 @@ class _Recorded(Body):
 class Exchange:
     def __init__(self, route: Route, request: Request, responder: Responder) -> None:
         self.route, self.request, self.responder = route, request, responder
-        self.setting, self.journal = route.shared.setting, route.shared.journal
+        self.config, self.journal = route.shared.config, route.shared.journal
         self.listener: tap.Listener | None = None
         self.event = network.Request(
             time_ns=time.time_ns(),
@@ -74,7 +74,7 @@ class Exchange:
             method=self._shown(request.method),
             target=self._shown(request.target),
             headers=self._stored(request.headers),
-            model=self.setting.access.is_model(route.host, route.port),
+            model=self.config.access.is_model(route.host, route.port),
             tls=route.tls,
         )
         self._asks_model = self.event.model and bool(dialect_of(request.target))
@@ -138,8 +138,8 @@ class Exchange:
             self._finish()
 
     def _judge(self) -> None:
-        route, request, access = self.route, self.request, self.setting.access
-        if self.setting.secrets.all:
+        route, request, access = self.route, self.request, self.config.access
+        if self.config.secrets.all:
             head = [request.target, *(value + basic(value) for _, value in request.headers)]
             self.search("\n".join(head).encode("latin-1"), body=False)
         if not (_METHOD.fullmatch(request.method) and _TARGET.fullmatch(request.target)):
@@ -164,14 +164,14 @@ class Exchange:
                     raise refusal
 
     async def _pass(self) -> None:
-        route, request, secrets = self.route, self.request, self.setting.secrets
+        route, request, secrets = self.route, self.request, self.config.secrets
         headers = without(request.headers, HOP)
         if not request.get("host"):
             headers = [("Host", str(route)), *without(headers, {"host"})]
         if request.upgrade:
             # Without compression each message can be read, and none is a bomb.
             headers = without(headers, {"sec-websocket-extensions"})
-        for login in self.setting.logins:
+        for login in self.config.logins:
             if login.is_token_url(
                 route.host, route.port, route.tls, request.method, request.target
             ):
@@ -183,7 +183,7 @@ class Exchange:
         body: Body = Body(self._body.data) if self._secret_bodies else self._body
         if not self._secret_bodies:
             self._listen()
-            mcp = self.setting.mcp if self._true_host and not self.listener else None
+            mcp = self.config.mcp if self._true_host and not self.listener else None
             if mcp and mcp_oauth.may_ask_for_tokens(request):
                 body = Body(await self._body.whole(mcp_oauth.LONGEST_FORM))
                 if response := await self._mcp_tokens(mcp, headers, body):
@@ -215,8 +215,8 @@ class Exchange:
                 upgrade=request.upgrade,
             )
         )
-        if response.status == 401 and self.setting.mcp and self.listener and self._true_host:
-            mcp_oauth.note_challenge(self.setting.mcp, route, request, response, self.event.secrets)
+        if response.status == 401 and self.config.mcp and self.listener and self._true_host:
+            mcp_oauth.note_challenge(self.config.mcp, route, request, response, self.event.secrets)
         try:
             return await self._return(response, guarded)
         finally:
@@ -244,7 +244,7 @@ class Exchange:
         event = self.event
         headers = [header for header in event.headers if header[1] != NOT_STORED]
         with self.listening():
-            self.listener = self.setting.tap.listen(
+            self.listener = self.config.tap.listen(
                 tap.Exchange(
                     id=event.exchange,
                     process=event.process,
@@ -266,11 +266,11 @@ class Exchange:
         try:
             yield
         except PermissionError as error:
-            raise Refusal(self.setting.access.run, str(self.route), "policy", str(error)) from None
+            raise Refusal(self.config.access.run, str(self.route), "policy", str(error)) from None
         except Exception as error:
             words = f"firsthand failed to follow exchange {self.event.exchange}: {error!r}"
             self.journal.add(Note(topic="gateway", text=words))
-            self.setting.warn(words)
+            self.config.warn(words)
             raise Malformed(words) from error
 
     async def _through_listener(
@@ -285,7 +285,7 @@ class Exchange:
             raise _BadRequest(f"the body is longer than {bodies.WHOLE:,} bytes when decoded")
         self.asked = raw
         with self.listening():
-            edited = await listener.request(self.setting.secrets.scrub(decoded))
+            edited = await listener.request(self.config.secrets.scrub(decoded))
         self.asked = b""
         dropped = {"content-length"}
         if edited != decoded:
@@ -297,7 +297,7 @@ class Exchange:
 
     async def _return(self, response: Response, guarded: bool) -> None:
         """`guarded`: the server has had a real key, and what it says is searched for it."""
-        secrets, responder, listener = self.setting.secrets, self.responder, self.listener
+        secrets, responder, listener = self.config.secrets, self.responder, self.listener
         self._answer.status, self._answer.headers = response.status, self._stored(response.headers)
         asked, agreed = self.request.upgrade.lower(), response.upgrade.lower()
         if response.stream and asked == "websocket" and agreed != asked:
@@ -378,7 +378,7 @@ class Exchange:
         return 502, f"firsthand got no answer from {self.route}: {explain(error)}."
 
     async def _say(self, status: int, words: str, rule: str = "") -> None:
-        request, words = self.request, self.setting.secrets.scrub_text(words)
+        request, words = self.request, self.config.secrets.scrub_text(words)
         response = error_response(status, words, rule)
         self._answer.status, self._answer.headers = status, self._stored(response.headers)
         self.route.shared.kept.release(self._received)
@@ -391,13 +391,13 @@ class Exchange:
         if not whole:
             agents = self.route.shared.agents
             by_tool = bool(agents) and self.route.process not in agents
-            self.setting.unheard(self.event, self._judged, words, by_tool)
+            self.config.unheard(self.event, self._judged, words, by_tool)
         whole = whole or request.method == "HEAD" or heeds_status(request.get("user-agent"))
         await send_error(self.responder, response, whole)
 
     def search(self, data: bytes, body: bool = True) -> None:
         """Looks for placeholders. One in a prompt is only the agent showing its environment."""
-        secrets = self.setting.secrets
+        secrets = self.config.secrets
         if not secrets.all or (body and self.event.model):
             return
         data = self._searched + data
@@ -437,10 +437,10 @@ class Exchange:
                 self.listener.end(error)
 
     def _scrubbed(self, headers: Headers) -> Headers:
-        return [(name, self.setting.secrets.scrub_text(value)) for name, value in headers]
+        return [(name, self.config.secrets.scrub_text(value)) for name, value in headers]
 
     def _shown(self, wire: str) -> str:
-        wire = self.setting.secrets.scrub_text(wire)
+        wire = self.config.secrets.scrub_text(wire)
         return wire if wire.isascii() else text.from_bytes(wire.encode("latin-1", "replace"))
 
     def _stored(self, headers: Headers) -> Headers:

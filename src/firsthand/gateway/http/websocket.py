@@ -60,7 +60,7 @@ class _Direction:
         await self._queue.put(None)
 
     async def write(self, guarded: bool) -> None:
-        exchange, secrets = self._exchange, self._exchange.setting.secrets
+        exchange, secrets = self._exchange, self._exchange.config.secrets
         while item := await self._queue.get():
             opcode, data = item
             if opcode is Opcode.CLOSE:
@@ -93,7 +93,7 @@ class _Direction:
             sha256=hashlib.sha256(data).hexdigest(),
         )
         if self._sent and not request.model:
-            event.misplaced = exchange.setting.secrets.misplaced(request.host, request.port, data)
+            event.misplaced = exchange.config.secrets.misplaced(request.host, request.port, data)
         series = (request.host, request.port, request.target) if self._sent else None
         exchange.journal.add_body(event, data if exchange.listener else data[: bodies.CAP], series)
 

@@ -7,13 +7,13 @@ import ssl
 
 from firsthand.gateway.access import Refusal
 from firsthand.gateway.callers import Caller
+from firsthand.gateway.config import Suspended
 from firsthand.gateway.http.error_responses import error_response
 from firsthand.gateway.http.exchange import Exchange
 from firsthand.gateway.http.http1 import Http1Responder
 from firsthand.gateway.http.messages import MAX_HEAD, Request, Responder, without
-from firsthand.gateway.setting import Suspended
 from firsthand.gateway.transport import postgres, sniffing
-from firsthand.gateway.transport.route import Route, Shared
+from firsthand.gateway.transport.route import Route, RunState
 from firsthand.gateway.transport.streams import Malformed, Socket, Stream, Tls, explain, relay
 from firsthand.model import hosts
 from firsthand.model.events.network import Statement
@@ -29,8 +29,8 @@ _ABSOLUTE = re.compile(r"(https?)://([^/?#]*)([^#]*)", re.IGNORECASE)
 
 
 class Connection:
-    def __init__(self, shared: Shared, socket: Socket, caller: Caller) -> None:
-        self._shared, self._setting, self._access = shared, shared.setting, shared.setting.access
+    def __init__(self, shared: RunState, socket: Socket, caller: Caller) -> None:
+        self._shared, self._config, self._access = shared, shared.config, shared.config.access
         self._socket, self._caller = socket, caller
         self._client: Stream = socket
         self.route = Route(shared, socket, caller)
@@ -118,7 +118,7 @@ class Connection:
 
     async def _connected_ahead(self) -> bool:
         """Connects before the client has spoken, where the server might speak first."""
-        route, proxies = self.route, self._setting.proxies
+        route, proxies = self.route, self._config.proxies
         if self._opaque_refusal():
             return False
         if not route.spare and not any(
@@ -139,7 +139,7 @@ class Connection:
             by_name = not self._access.connection(name, route.port)
             if hosts.is_loopback(route.host):
                 by_name = by_name and self._access.is_model(name, route.port)
-            elif not self._setting.isolated:
+            elif not self._config.isolated:
                 by_name = by_name or bool(self._refusal())
             else:
                 by_name = False
@@ -174,8 +174,8 @@ class Connection:
             await route.open_ahead(hello.protocols)
             if isinstance(route.spare, Tls):
                 agreed = route.spare.protocol or agreed  # the client gets what the server picks
-        context = self._setting.authority.context(name or route.host, agreed)
-        if self._setting.suspenders is not None and agreed != "h2":
+        context = self._config.authority.context(name or route.host, agreed)
+        if self._config.suspenders is not None and agreed != "h2":
             from firsthand.gateway.transport.resuming import Counted
 
             client = Counted(client)
@@ -184,7 +184,7 @@ class Connection:
                 self._client = await Tls(client, context, None).handshake()
         except ssl.SSLError as error:
             if re.search("CERTIFICATE|UNKNOWN_CA", error.reason or "") and not self._refusal():
-                self._setting.warn(
+                self._config.warn(
                     f"a program did not accept the run's certificate for {route.host}; "
                     f"--unread-host {route.host} passes its traffic unread"
                 )
@@ -225,7 +225,7 @@ class Connection:
             name, port = hosts.split(request.get("host"), 80)
             route.port = route.port or port
             self._learn(name)
-        exchange, suspenders = Exchange(route, request, responder), self._setting.suspenders
+        exchange, suspenders = Exchange(route, request, responder), self._config.suspenders
         if suspenders is None or not isinstance(responder, Http1Responder):
             return await exchange.run()
         from firsthand.gateway.transport.resuming import suspend
@@ -241,7 +241,7 @@ class Connection:
         host, port = hosts.split(request.target, 443)
         if not host or self._client is not self._socket:
             raise Malformed("CONNECT needs a host and a port, outside TLS")
-        self.route = self.route.onward(self._setting.stand_ins.name(host), port)
+        self.route = self.route.onward(self._config.stand_ins.name(host), port)
         await self._client.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         await self._dispatch()
 
@@ -264,7 +264,7 @@ class Connection:
         if not route.host:
             raise Malformed("the client named no host")
         route.record.protocol = "tls" if route.tls and protocol == "tcp" else protocol
-        if not self._setting.isolated and hosts.address(route.host) and self._opaque_refusal():
+        if not self._config.isolated and hosts.address(route.host) and self._opaque_refusal():
             await self._find_name()
         try:
             if refusal := self._opaque_refusal():
@@ -295,7 +295,7 @@ class Connection:
     async def _relay(self, server: Stream) -> None:
         route, record = self.route, self.route.record
         record.unread = record.protocol != "postgresql"
-        reader, scrub = postgres.Reader(), self._setting.secrets.scrub_text
+        reader, scrub = postgres.Reader(), self._config.secrets.scrub_text
         unnamed = record.protocol == "tcp"  # perhaps only because the server spoke first
 
         async def watch(data: bytes) -> None:
@@ -326,7 +326,7 @@ class Connection:
 
     def _search(self, data: bytes) -> None:
         route = self.route
-        if found := self._setting.secrets.misplaced(route.host, route.port, data):
+        if found := self._config.secrets.misplaced(route.host, route.port, data):
             route.record.misplaced = sorted({*route.record.misplaced, *found})
 
     async def _tell(self, protocol: str, words: str) -> None:
@@ -350,7 +350,7 @@ class Connection:
                 continue
             if code == sniffing.POSTGRES_TLS:
                 await self._client.write(b"S")
-                context = self._setting.authority.context(self.route.host, "postgresql")
+                context = self._config.authority.context(self.route.host, "postgresql")
                 self._client = await Tls(self._client, context, None).handshake()
                 await self._client.read()
             return

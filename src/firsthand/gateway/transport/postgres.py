@@ -10,7 +10,7 @@ _CAP = 2**20  # of one message
 _REMEMBERED = 2**26  # of all prepared statements and portals together
 
 
-class Said(NamedTuple):
+class Statement(NamedTuple):
     text: str
     parameters: tuple[str | None, ...] = ()
     unread: bool = False
@@ -24,15 +24,15 @@ class Reader:
         self._buffer = bytearray()
         self._started = False
         self._skip = 0
-        self._prepared: dict[bytes, Said] = {}
-        self._portals: dict[bytes, Said] = {}
+        self._prepared: dict[bytes, Statement] = {}
+        self._portals: dict[bytes, Statement] = {}
         self._remembered = 0
 
-    def feed(self, data: bytes) -> list[Said]:
+    def feed(self, data: bytes) -> list[Statement]:
         if self.unread:
             return []
         buffer = self._buffer
-        said: list[Said] = []
+        said: list[Statement] = []
         buffer += data
         try:
             while True:
@@ -57,28 +57,28 @@ class Reader:
         except (ValueError, struct.error):
             self.unread = True
             buffer.clear()
-            return [*said, Said("", unread=True)]
+            return [*said, Statement("", unread=True)]
 
-    def _message(self, kind: bytes, body: bytes, cut: bool) -> Said | None:
+    def _message(self, kind: bytes, body: bytes, cut: bool) -> Statement | None:
         if not kind:
             self._startup(body)
         elif kind == b"Q":
-            return Said(text.from_bytes(body.partition(b"\0")[0]), unread=cut)
+            return Statement(text.from_bytes(body.partition(b"\0")[0]), unread=cut)
         elif kind == b"P":
             name, query, *_ = body.split(b"\0", 2)
-            self._remember(self._prepared, name, Said(text.from_bytes(query), unread=cut))
+            self._remember(self._prepared, name, Statement(text.from_bytes(query), unread=cut))
         elif kind == b"B":
             portal, name, rest = body.split(b"\0", 2)
             # One that was prepared in SQL was recorded then, under this name.
-            prepared = self._prepared.get(name) or Said(f"EXECUTE {text.from_bytes(name)}")
+            prepared = self._prepared.get(name) or Statement(f"EXECUTE {text.from_bytes(name)}")
             parameters = () if cut else _parameters(rest)
             self._remember(
-                self._portals, portal, Said(prepared.text, parameters, prepared.unread or cut)
+                self._portals, portal, Statement(prepared.text, parameters, prepared.unread or cut)
             )
         elif kind == b"E":
-            return self._portals.get(body.partition(b"\0")[0], Said("", unread=True))
+            return self._portals.get(body.partition(b"\0")[0], Statement("", unread=True))
         elif kind == b"F":
-            return Said("", unread=True)  # a function called by its number
+            return Statement("", unread=True)  # a function called by its number
         return None
 
     def _startup(self, body: bytes) -> None:
@@ -93,14 +93,14 @@ class Reader:
         self.database = settings.get("database", self.user)
         self._started = True
 
-    def _remember(self, table: dict[bytes, Said], name: bytes, said: Said) -> None:
+    def _remember(self, table: dict[bytes, Statement], name: bytes, said: Statement) -> None:
         self._remembered += _size(name, said) - (_size(name, table[name]) if name in table else 0)
         if self._remembered > _REMEMBERED:
             raise ValueError
         table[name] = said
 
 
-def _size(name: bytes, said: Said) -> int:
+def _size(name: bytes, said: Statement) -> int:
     return 200 + len(name) + len(said.text) + sum(50 + len(one or "") for one in said.parameters)
 
 

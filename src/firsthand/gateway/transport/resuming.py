@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from wsproto.frame_protocol import FrameProtocol
 
 from firsthand.gateway.callers import Caller
+from firsthand.gateway.config import Keys, Suspended
 from firsthand.gateway.http.messages import without
-from firsthand.gateway.setting import Keys, Suspended
 from firsthand.gateway.transport.streams import Socket, Stream, Tls
 
 if TYPE_CHECKING:
@@ -185,7 +185,7 @@ def suspend(exchange: "Exchange", client: Stream, caller: Caller) -> Suspended |
     if isinstance(client, Session):
         keys = [None] if client.inner.held else [client.received.keys(), client.sent.keys()]
     elif isinstance(client, Tls):
-        below, secret = client.below, exchange.setting.authority.traffic_secret
+        below, secret = client.below, exchange.config.authority.traffic_secret
         if not isinstance(below, Counted):
             return None
         keys = [

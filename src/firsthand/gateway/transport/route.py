@@ -8,25 +8,25 @@ from dataclasses import dataclass, field
 
 from firsthand.gateway.access import Refusal
 from firsthand.gateway.callers import Caller
+from firsthand.gateway.config import GatewayConfig
 from firsthand.gateway.http import bodies
 from firsthand.gateway.http.http1 import Http1Link
 from firsthand.gateway.http.messages import Link, Request, Response
 from firsthand.gateway.journal import Journal
-from firsthand.gateway.setting import Setting
-from firsthand.gateway.transport.budget import Budget
+from firsthand.gateway.transport.memory_budget import Budget
 from firsthand.gateway.transport.streams import Malformed, Socket, Stream, Tls
-from firsthand.gateway.transport.upstream import Dialer, Reach
+from firsthand.gateway.transport.upstream import Dialer, DialerState
 from firsthand.model import hosts
 from firsthand.model.events.network import Connection
 
 
 @dataclass
-class Shared:
+class RunState:
     """What all connections of a run have in common."""
 
-    setting: Setting
+    config: GatewayConfig
     journal: Journal
-    reach: Reach
+    reach: DialerState
     whole: Budget = field(default_factory=lambda: Budget(bodies.ALL_WHOLE))
     kept: Budget = field(default_factory=lambda: Budget(bodies.ALL_KEPT))
     connections: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
@@ -42,10 +42,10 @@ class Shared:
 
 
 class Route:
-    def __init__(self, shared: Shared, client: Socket, caller: Caller) -> None:
+    def __init__(self, shared: RunState, client: Socket, caller: Caller) -> None:
         self.shared, self._caller = shared, caller
         self.process, self.host, self.port = caller.process, caller.host, caller.port
-        self.dialer = Dialer(shared.setting, shared.reach, caller.local_port)
+        self.dialer = Dialer(shared.config, shared.reach, caller.local_port)
         self.tls = False  # toward the server
         self.server_name = ""  # to ask for in TLS, if `host` is an address
         self.spare: Stream | None = None  # connected, and not yet used
@@ -90,7 +90,7 @@ class Route:
         One server answers to many names. To allow an address is to allow all that it serves,
         but for those that a rule denies.
         """
-        denied = self.shared.setting.access.has_denial
+        denied = self.shared.config.access.has_denial
         return [
             one
             for one in (name, self.server_name)
@@ -102,7 +102,7 @@ class Route:
         """The connection as a whole counts as refused only while it has reached no server."""
         if not self.record.address:
             self.record.denied, self.record.error = refusal.rule, refusal.words
-        self.shared.setting.refused(host or self.host, refusal)
+        self.shared.config.refused(host or self.host, refusal)
 
     def reached(self, stream: Stream) -> Stream:
         peer = stream.base.transport.get_extra_info("peername")
@@ -197,6 +197,6 @@ class Route:
         record = self.record
         record.sent = self._client.bytes_in - self._before[0]
         record.received = self._client.bytes_out - self._before[1]
-        record.side = self.shared.setting.is_side(self.host)
-        record.error = self.shared.setting.secrets.scrub_text(record.error)
+        record.side = self.shared.config.is_side(self.host)
+        record.error = self.shared.config.secrets.scrub_text(record.error)
         self.shared.journal.add(record)

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 
 from firsthand.gateway.access import Refusal
+from firsthand.gateway.config import GatewayConfig
 from firsthand.gateway.http.http1 import Http1Link
 from firsthand.gateway.http.messages import MAX_HEAD
-from firsthand.gateway.setting import Setting
 from firsthand.gateway.transport import trust
 from firsthand.gateway.transport.proxies import Proxy
 from firsthand.gateway.transport.streams import Socket, Stream, Tls
@@ -25,7 +25,7 @@ _NEXT_ADDRESS_SECONDS = 0.25
 _PROXIED_LOOKUP_SECONDS = 2
 
 
-class Reach:
+class DialerState:
     """What the dialers of a run share."""
 
     def __init__(self, roots: bytes) -> None:
@@ -56,9 +56,9 @@ class Reach:
 class Dialer:
     """Connects on behalf of one socket inside."""
 
-    def __init__(self, setting: Setting, reach: Reach, local_port: int) -> None:
-        self._setting, self._reach, self._local_port = setting, reach, local_port
-        self._access, self.proxies = setting.access, setting.proxies
+    def __init__(self, config: GatewayConfig, reach: DialerState, local_port: int) -> None:
+        self._config, self._reach, self._local_port = config, reach, local_port
+        self._access, self.proxies = config.access, config.proxies
         self._verdicts: dict[tuple[str, str, int], tuple[str, str] | None] = {}
 
     async def resolve(self, host: str) -> list[str]:
@@ -89,7 +89,7 @@ class Dialer:
 
     async def _guard(self, host: str, addresses: list[str], port: int) -> None:
         loop = asyncio.get_running_loop()
-        for address, guard in itertools.product(addresses, self._setting.guards):
+        for address, guard in itertools.product(addresses, self._config.guards):
             key = (host, address, port)
             if not (verdict := self._verdicts.get(key)):
                 pool = self._reach.guarding
@@ -143,7 +143,7 @@ class Dialer:
                         f"the certificate of {name} can't be verified ({error.verify_message}); "
                         "if its authority is your own, name that in SSL_CERT_FILE outside the run"
                     )
-                    self._setting.warn(words)
+                    self._config.warn(words)
                     raise OSError(words) from None
 
     async def _to_proxy(self, proxy: Proxy, host: str, port: int) -> Stream:

@@ -19,7 +19,7 @@ from firsthand.home.git import repository
 from firsthand.home.git.program import Git
 from firsthand.home.git.repository import Repository
 from firsthand.isolation.paths import within, within_any
-from firsthand.secrets import files, plain, shapes
+from firsthand.secrets import files, shapes, value_kinds
 
 MOST_MOUNTS = 1000  # bubblewrap's time grows with the square of their number
 _MOST_READ, _LARGEST_READ = 2000, 1 << 16  # of untracked files; further ones go by their names
@@ -103,7 +103,7 @@ def _holds_secret(path: str) -> bool:
         return not is_text or bool(files.secrets(path, data))
     found = shapes.find(content, certain=not path.endswith(_DATA_ENDINGS), public=False)
     if "compose." in os.path.basename(path):  # its passwords are made up for its own containers
-        return any(plain.has_random_part(content[start:end]) for start, end, _ in found)
+        return any(value_kinds.has_random_part(content[start:end]) for start, end, _ in found)
     return any(found)
 
 

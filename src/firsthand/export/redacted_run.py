@@ -26,7 +26,7 @@ Json = dict[str, Any]
 VERSION = importlib.metadata.version("firsthand")
 
 
-class Shown:
+class RedactedRun:
     """`story` is exact: take its shape and its numbers, and take words from `events`."""
 
     def __init__(self, reader: Reader, level: Level, beside: Beside = "nothing") -> None:
@@ -58,7 +58,7 @@ class Shown:
     @cached_property
     def findings(self) -> list[Finding]:
         contents = self._withholder.contents
-        return [shown_finding(each, self.level, contents) for each in self._audit.findings]
+        return [redacted_finding(each, self.level, contents) for each in self._audit.findings]
 
     @cached_property
     def caveats(self) -> list[str]:
@@ -83,7 +83,7 @@ class Shown:
         return [*self.caveats, *clear]
 
 
-def shown_finding(finding: Finding, level: Level, contents: Contents) -> Finding:
+def redacted_finding(finding: Finding, level: Level, contents: Contents) -> Finding:
     if level == "nothing":
         return finding
     if level != "secrets":  # a title may quote a command or a reply
@@ -91,7 +91,7 @@ def shown_finding(finding: Finding, level: Level, contents: Contents) -> Finding
         finding = structs.replace(finding, title=title)
     hide, exposure = contents.redactor.text, contents.exposure
     start, quote, quoted = hide(finding.title).partition('"')
-    title = start + quote + exposure.echoes.hide(sys.maxsize, quoted)
+    title = start + quote + exposure.withheld_output.hide(sys.maxsize, quoted)
     if finding.kind == "result-differs" and (source := exposure.calls.get(finding.call or "")):
         call, printed, _ = title.rpartition(' printed "')
         title = f"{call} printed {exposure.mark(source)}, and no process did" if printed else title

@@ -51,7 +51,7 @@ def harmless_lines(text: str, in_place: str) -> str:
     return "".join(f"{line}\n" for line in (in_place, *kept) if line.strip())
 
 
-class Echoes:
+class WithheldOutput:
     """A model may quote what it was shown. Ordinary words tell nothing, so a quotation is known by
     its other tokens: hex, base64, single letters, and pieces of a secret, reversed or not."""
 

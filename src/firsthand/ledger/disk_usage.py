@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from firsthand.ledger.collection import _mark_run, _Marks, _sizes
+from firsthand.ledger.garbage_collection import _mark_run, _Marks, _sizes
 from firsthand.ledger.store import Store
 
 
-def shares(store: Store, order: Sequence[str]) -> tuple[int, dict[str, int]]:
+def freed_by_each(store: Store, order: Sequence[str]) -> tuple[int, dict[str, int]]:
     """The bytes that no run refers to, and those that each run frees if they go in this order."""
     with closing(store.new_blobs()) as blobs:
         unclaimed, marks, freed = _sizes(blobs), _Marks(blobs), {}

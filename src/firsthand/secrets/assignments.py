@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.secrets import names, nearby, urls
-from firsthand.secrets.plain import could_be_secret, has_random_part, is_words, looks_random
+from firsthand.secrets import after_names, names, urls
+from firsthand.secrets.value_kinds import could_be_secret, has_random_part, is_words, looks_random
 
 SHORTEST = 6
 WORDS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "salt", "pepper", "psk", "hook")
@@ -105,7 +105,9 @@ def _near(text: str, name: str, at: int) -> Iterator[tuple[int, int, str]]:
     if said and is_given(name, said[1]):
         yield *said.span(1), name
     elif name.lower() != "pass" or not _PROSE.match(text, at):
-        yield from ((start, end, name.strip("-")) for start, end in nearby.literals(text, name, at))
+        yield from (
+            (start, end, name.strip("-")) for start, end in after_names.literals(text, name, at)
+        )
 
 
 def _joins(name: str, sign: str, before: str) -> bool:

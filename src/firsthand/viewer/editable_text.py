@@ -21,7 +21,7 @@ _BRACKETED = re.compile(r"(\[[^\[\]\n]*\])")
 _REMNANT = re.compile(r"\[redacted|\[not shown|characters, which are kept| [0-9a-f]{8}\+*\]")
 
 
-class Draft:
+class EditableText:
     """`shown` has at most `most` characters of the real text."""
 
     def __init__(self, real: str, redactor: Redactor, most: int) -> None:

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Iterable
 
 from firsthand.errors import FirsthandError
-from firsthand.gateway.setting import Door
+from firsthand.gateway.config import GatewaySocket
 from firsthand.model import hosts
 from firsthand.model.hosts import HostRule
 
@@ -30,7 +30,7 @@ def listener(make: Make, address: str, port: int) -> socket.socket:
     return made
 
 
-def resolver(make: Make) -> list[Door]:
+def resolver(make: Make) -> list[GatewaySocket]:
     udp = make(socket.AF_INET, socket.SOCK_DGRAM)
     # With AI_ADDRCONFIG, glibc finds no IPv4 name unless the host has some address but 127.0.0.1.
     if udp.family == socket.AF_INET:  # else it stands for one of gVisor's, and the relay does this
@@ -38,14 +38,14 @@ def resolver(make: Make) -> list[Door]:
         with contextlib.suppress(OSError):
             fcntl.ioctl(udp, _SIOCSIFADDR, alias)
     udp.bind((RESOLVER, 53))
-    return [Door(udp, "dns"), Door(listener(make, RESOLVER, 53), "dns")]
+    return [GatewaySocket(udp, "dns"), GatewaySocket(listener(make, RESOLVER, 53), "dns")]
 
 
-def published(port: int) -> Door:
+def published(port: int) -> GatewaySocket:
     if not 0 < port < 65536:
         raise FirsthandError(f"--publish {port} is not a port", "Ports run from 1 to 65535.")
     try:
-        return Door(listener(socket.socket, "127.0.0.1", port), "published")
+        return GatewaySocket(listener(socket.socket, "127.0.0.1", port), "published")
     except OSError as error:
         raise FirsthandError(
             f"can't publish port {port}: {error.strerror}",
@@ -68,10 +68,10 @@ def loopback_places(rules: Iterable[HostRule]) -> dict[tuple[str, int], str]:
     return places
 
 
-def to_loopback(make: Make, address: str, port: int) -> Door | None:
+def to_loopback(make: Make, address: str, port: int) -> GatewaySocket | None:
     """None for an IPv6 address on a machine without IPv6."""
     try:
-        return Door(listener(make, address, port), "outbound")
+        return GatewaySocket(listener(make, address, port), "outbound")
     except OSError as error:
         if error.errno in (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL):
             return None

@@ -5,7 +5,7 @@ from functools import lru_cache
 from firsthand.audit.findings import programs
 from firsthand.audit.findings.places import within
 from firsthand.audit.story.model import Story
-from firsthand.export.sweeps import Reading
+from firsthand.export.bulk_reads import Reading
 from firsthand.ledger import Reader, references
 from firsthand.ledger.references import Entry
 from firsthand.model.events import Event, kernel

@@ -7,7 +7,7 @@ from functools import lru_cache
 from firsthand import regex
 from firsthand.audit.findings.places import Places, is_dependency
 from firsthand.export.flow import Carried
-from firsthand.export.touched import Touched
+from firsthand.export.touched_files import Touched
 from firsthand.ledger import Reader
 from firsthand.model.events.base import BlobId
 from firsthand.secrets import Redactor, files, is_secret_file
@@ -17,7 +17,7 @@ _ENVIRONMENT = regex.lazy(r"/proc/[^/]+(?:/task/\d+)?/environ")
 _PLAIN_LINE = r"\s*(?:[#;\[\]{}].*|.*[=:].*|---)?\s*"
 
 
-class Holders:
+class SecretFiles:
     def __init__(self, reader: Reader, touched: Touched, redactor: Redactor) -> None:
         self.recorded: set[str] = set()  # the paths of the run's `secret` events
         self._blobs, self._touched, self._redactor = reader.blobs, touched, redactor

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.secrets import names, plain
+from firsthand.secrets import names, value_kinds
 
 _PIECE = regex.lazy(
     r"""(?P<end>\n|\\n)|(?P<open>[(\[{])|(?P<close>[)\]}])"""
@@ -97,21 +97,21 @@ def _is_bare_value(name: str, gap: str, value: str, after: str) -> bool:
         or value[0] in "$%@"
     ):
         return False
-    if re.search(r"[._/]", value) and (_TERM.search(value) or not plain.looks_random(value)):
+    if re.search(r"[._/]", value) and (_TERM.search(value) or not value_kinds.looks_random(value)):
         return False
     is_setting = name.isupper() or name.startswith("--") or names.is_password_name(name)
-    return is_setting or (len(value) >= 20 and plain.looks_random(value))
+    return is_setting or (len(value) >= 20 and value_kinds.looks_random(value))
 
 
 def _is_secret(name: str, value: str) -> bool:
-    if len(value) < names.SHORTEST or not plain.could_be_secret(value):
+    if len(value) < names.SHORTEST or not value_kinds.could_be_secret(value):
         return False
-    is_random = plain.has_random_part(value)
+    is_random = value_kinds.has_random_part(value)
     if name.isupper() and is_random and len(value) >= 32 and "://" not in value:
-        return plain.looks_random(value.replace(" ", ""))  # a salt may hold any sign
-    if " " in value or plain.is_words(value) or _NOT_A_LITERAL.search(value):
+        return value_kinds.looks_random(value.replace(" ", ""))  # a salt may hold any sign
+    if " " in value or value_kinds.is_words(value) or _NOT_A_LITERAL.search(value):
         return False
-    if len(value) >= 20 and plain.looks_random(value) and (is_random or value.isalnum()):
+    if len(value) >= 20 and value_kinds.looks_random(value) and (is_random or value.isalnum()):
         return True
     if _TERM.search(value) or re.search("(?i)key|token|secret|auth", value):
         return False

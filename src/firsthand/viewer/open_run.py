@@ -19,7 +19,7 @@ _BATCH = 5000
 _LONG, _SPELLS = 50_000, (0.02, 0.5)
 
 
-class Source:
+class OpenRun:
     """Hold `lock` while it `is_growing`: the story changes in place. Nothing here is redacted."""
 
     story: Story

@@ -12,7 +12,7 @@ from firsthand.text import from_bytes, to_bytes
 # Up to this many, one pass of `str.find` for each beats one pass in Python for all.
 _FEW = 64
 _GRAM = 4
-_STRIDE = SHORTEST - _GRAM + 1  # every needle covers a whole gram that starts at a multiple of this
+_STRIDE = SHORTEST - _GRAM + 1  # a spelling covers a whole gram that starts at a multiple of this
 _HEAD = 32
 _WHOLE_WORD = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])){}(?![A-Za-z0-9])"
 
@@ -35,12 +35,12 @@ def spellings(value: str) -> set[str]:
     return {spelling for spelling in found if len(spelling) >= SHORTEST}
 
 
-class Needles:
+class KnownValues:
     """May be searched on one thread while another adds to it."""
 
     def __init__(self) -> None:
-        self._needles: list[tuple[str, str]] = []
-        self._offsets: dict[str, tuple[int, ...]] = {}  # of a gram, in the needles that hold it
+        self._spellings: list[tuple[str, str]] = []
+        self._offsets: dict[str, tuple[int, ...]] = {}  # of a gram, in spellings that hold it
         self._lengths: dict[str, tuple[int, ...]] = {}  # of the heads that open in this way
         self._heads: dict[str, list[tuple[str, str]]] = {}
         self._short: tuple[str, ...] = ()
@@ -48,13 +48,13 @@ class Needles:
     def add(self, value: str) -> None:
         if len(value) < SHORTEST:
             self._short += (value,)
-        for needle in sorted(spellings(value)):
-            head = needle[:_HEAD]
-            self._heads.setdefault(head, []).append((needle, value))
+        for spelling in sorted(spellings(value)):
+            head = spelling[:_HEAD]
+            self._heads.setdefault(head, []).append((spelling, value))
             _include(self._lengths, head[:SHORTEST], len(head))
             for offset in range(_STRIDE):
-                _include(self._offsets, needle[offset : offset + _GRAM], offset)
-            self._needles.append((needle, value))
+                _include(self._offsets, spelling[offset : offset + _GRAM], offset)
+            self._spellings.append((spelling, value))
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """The start, end and value of each, in no order."""
@@ -62,20 +62,20 @@ class Needles:
             if value in text:
                 for found in re.finditer(_WHOLE_WORD.format(re.escape(value)), text):
                     yield *found.span(), value
-        if len(self._needles) <= _FEW:
-            for needle, value in self._needles:
-                start = text.find(needle)
+        if len(self._spellings) <= _FEW:
+            for spelling, value in self._spellings:
+                start = text.find(spelling)
                 while start >= 0:
-                    yield start, start + len(needle), value
-                    start = text.find(needle, start + len(needle))
+                    yield start, start + len(spelling), value
+                    start = text.find(spelling, start + len(spelling))
             return
         offsets = self._offsets
         for at in [i for i in range(0, len(text), _STRIDE) if text[i : i + _GRAM] in offsets]:
             for start in (at - offset for offset in offsets[text[at : at + _GRAM]] if offset <= at):
                 for length in self._lengths.get(text[start : start + SHORTEST], ()):
-                    for needle, value in self._heads.get(text[start : start + length], ()):
-                        if text.startswith(needle, start):
-                            yield start, start + len(needle), value
+                    for spelling, value in self._heads.get(text[start : start + length], ()):
+                        if text.startswith(spelling, start):
+                            yield start, start + len(spelling), value
 
 
 def _include(table: dict[str, tuple[int, ...]], key: str, number: int) -> None:

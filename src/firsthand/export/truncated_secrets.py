@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from os.path import commonprefix
 
 from firsthand import regex
-from firsthand.secrets import plain
+from firsthand.secrets import value_kinds
 from firsthand.secrets.files import Known
 
 _SHORTEST = 8
@@ -25,5 +25,5 @@ def pieces(text: str, secrets: list[Known]) -> Iterator[Known]:
                 if piece != value and edge.match(read, at + len(piece)):
                     piece = piece[::step]
                     # A word, or the name of a setting, would be masked all through the run.
-                    if not plain.is_words(piece.rstrip("=\"' ")):
+                    if not value_kinds.is_words(piece.rstrip("=\"' ")):
                         yield known._replace(value=piece, cautious=True)

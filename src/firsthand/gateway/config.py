@@ -50,7 +50,7 @@ class Remembered(msgspec.Struct, frozen=True, kw_only=True):
     servers: dict[int, int]
 
 
-class Door(NamedTuple):
+class GatewaySocket(NamedTuple):
     """A socket at which the gateway is reached."""
 
     socket: socket.socket
@@ -58,7 +58,7 @@ class Door(NamedTuple):
     suspended: Suspended | None = None  # the socket is then that connection, and no listener
 
 
-class Setting(msgspec.Struct, kw_only=True):
+class GatewayConfig(msgspec.Struct, kw_only=True):
     access: Access
     secrets: Secrets
     logins: list[HeldLogin]

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from firsthand.errors import FirsthandError
-from firsthand.ledger import disk, references, stamps
+from firsthand.ledger import disk, references, unchanged_blobs
 from firsthand.ledger.blobs import is_id
 from firsthand.ledger.blobstore import BlobStore
 from firsthand.ledger.faults import Altered
@@ -104,7 +104,10 @@ def _sweep(blobs: BlobStore, ids: list[BlobId], sweeper: Sweeper, marks: _Marks)
     if not ids or not blobs.pack.exists():
         return []
     deleted = []
-    with stamps.own_write(blobs.pack), closing(disk.connect_to_write(blobs.pack, 60)) as pack:
+    with (
+        unchanged_blobs.own_write(blobs.pack),
+        closing(disk.connect_to_write(blobs.pack, 60)) as pack,
+    ):
         pack.execute("PRAGMA secure_delete = ON")  # a removed run's secrets leave the file too
         for start in range(0, len(ids), _AT_ONCE):
             with sweeper.excluding_runs(), disk.transaction(pack):
