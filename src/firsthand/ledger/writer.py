@@ -85,8 +85,17 @@ class Writer:
         """Sets `seq`, and `time_ns` if it is 0. Waits if the disk is behind."""
         events = list(events)
         with self._changed:
-            while len(self._waiting) >= _MAX_WAITING and not self._on_thread():
+            while self.behind and not self._on_thread():
                 self._changed.wait()
+            self.post(events)
+
+    @property
+    def behind(self) -> bool:
+        return len(self._waiting) >= _MAX_WAITING
+
+    def post(self, events: list[Event]) -> None:
+        """As `extend`, but it never waits. For an event loop, which must mind `behind` itself."""
+        with self._changed:
             if self._closing and not (self._on_thread() and self._thread.is_alive()):
                 raise FirsthandError(f"run {self.id} is over, and takes no more events")
             now = time.time_ns()
@@ -98,7 +107,7 @@ class Writer:
             self._add(events, encoded)
             if shortened:
                 reason = "an event was too large or nested too deeply; its contents were left out"
-                self.append(Gap(source="ledger", count=shortened, reason=reason))
+                self.post([Gap(source="ledger", count=shortened, reason=reason)])
 
     def flush(self) -> None:
         """Returns when all appended so far is durable and has been shown to the subscribers."""
