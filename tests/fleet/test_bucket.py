@@ -77,7 +77,7 @@ class Fleet:
         return [key.split("/", 2)[2].replace("%3D", "=") for key in self.relay.take(method)]
 
     def manifest(self, run):
-        """Read as docs/guides/fleet.md tells."""
+        """Read as docs/reference/tables.md tells."""
         return json.loads(base64.b64decode(json.loads(self.get(f"runs/{run}.json"))["payload"]))
 
     def pieces(self, run):

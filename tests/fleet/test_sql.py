@@ -197,7 +197,7 @@ def test_without_duckdb_the_extra_is_named(user):
 def test_the_files_have_the_documented_columns_in_types_that_other_engines_read(user, ask):
     session().store(user)
     ask("FROM runs, events, findings LIMIT 0")
-    manual = (REPOSITORY / "docs/guides/fleet.md").read_text()
+    manual = (REPOSITORY / "docs/reference/tables.md").read_text()
     plain = {None, "INT_64", "UTF8", "LIST", "TIMESTAMP_MICROS"}
     for name in tables.TABLES:
         section = manual.split(f"### {name}\n")[1].split("\n#")[0]

@@ -16,6 +16,7 @@ PAGES = [
     *sorted(REPOSITORY.glob("docs/**/*.md")),
     *sorted(REPOSITORY.glob("examples/**/README.md")),
 ]
+TUTORIAL = REPOSITORY / "docs/tutorial.md"
 _PLACEHOLDER = re.compile(r"\[.*|.*\]|\.\.\.|.*[A-Z]{3}.*|[A-Z]|.*\$.*")
 
 

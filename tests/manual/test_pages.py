@@ -88,7 +88,12 @@ def test_every_command_has_an_example_in_its_help_and_a_row_in_the_reference():
     assert found == []
 
 
-RUNNABLE = [page for page in pages.PAGES if any(each.is_run for each in pages.blocks(page))]
+RUNNABLE = [
+    page
+    for page in pages.PAGES
+    if page != pages.TUTORIAL  # test_tutorial.py runs that one, with a real agent
+    and any(each.is_run for each in pages.blocks(page))
+]
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=name)

@@ -19,7 +19,7 @@ from firsthand.sensors import programs
 
 EVERYWHERE = os.environ.get("FIRSTHAND_TEST_ISOLATION") == "gvisor"
 
-# The tests that can't pass there as they are. docs/guides/gvisor.md lists the differences, and
+# The tests that can't pass there as they are. docs/reference/gvisor.md lists the differences, and
 # tests/gvisor/test_inside.py asks what can be asked in their place.
 DIFFERENCES = {
     "standard streams are pipes": ["every_way_out[gvisor-pwrite"],

@@ -1,1 +1,1 @@
-"""Many runs at once: in a shared bucket, and as tables. docs/guides/fleet.md gives both formats."""
+"""Many runs at once: in a shared bucket, and as tables. See docs/reference/tables.md."""
