@@ -224,6 +224,7 @@ class Run:
 
         Raises FirsthandError if the fork could not start. Safe to call from several threads.
         """
+        from firsthand import demo
         from firsthand.fork import launch, request
 
         asked = request.Request.of(
@@ -244,7 +245,9 @@ class Run:
             tokens=tokens,
             timeout=timeout,
         )
-        return Run(launch.spawn(self._audit.reader, asked, environ, stdout, stderr))
+        with demo.model_for_fork(parent := self._audit.reader) as access:
+            environ = {**(os.environ if environ is None else environ), **access}
+            return Run(launch.spawn(parent, asked, environ, stdout, stderr))
 
     def summary(self) -> str:
         """How it ended, how long it took and how much it did, in a line."""

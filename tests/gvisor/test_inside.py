@@ -82,7 +82,7 @@ def test_processes_in_a_nested_namespace_are_told_apart(run):
 def test_no_bind_mount_gets_round_a_rule(run):
     (run.folder / "secret").write_text("hidden")
     rules = parse(f'rule no:\n  block read file "{run.path("secret")}"\n  because "it is so"\n')
-    run.sensor.enforce(compile_tables(rules, Anchors(str(run.folder), "/tmp")).data)
+    run.rules = compile_tables(rules, Anchors(str(run.folder), "/tmp")).data
     run.python(
         """
 import ctypes, os

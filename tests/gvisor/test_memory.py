@@ -207,7 +207,7 @@ def test_a_sandbox_that_cannot_be_thawed_ends_the_run_with_the_cause(user, tmp_p
     user.write({tmp_path / "bin/runsc": f'#!/bin/sh\n{refusal}\nexec {need("runsc")} "$@"\n'})
     user.env["PATH"] = f"{tmp_path}/bin:{user.env['PATH']}"
     with ScriptedModel(["Finished."]) as model:
-        assert "could not thaw the sandbox: stuck fast" in record(user, model, status=125).stderr
+        assert "could not resume the sandbox: stuck fast" in record(user, model, status=125).stderr
 
 
 def test_a_fork_says_when_the_agent_must_ask_again(user, resolve, tmp_path):

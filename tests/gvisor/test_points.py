@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firsthand.audit.findings import Lookout
+from firsthand.isolation.gvisor.trace_points import Decoder
 from firsthand.model.events import kernel, run
 from firsthand.model.events.kernel import Sighting
-from firsthand.sensors.points import Decoder
 from support.made import Made
 
 

@@ -32,7 +32,7 @@ def until_told(run, script, **changes):
     whole = f"import os\nopen('go').read()\n{script}\nopen('done', 'w').close()"
     run.start(PYTHON, "-S", "-c", whole, **changes)
     with open(run.folder / "go", "w"):
-        os.kill(pid := run.sensor._process.pid, signal.SIGSTOP)
+        os.kill(pid := run.supervisor_pid, signal.SIGSTOP)
         # Until then its second thread could freeze the run, and be stopped before it thaws it.
         threads = list(Path(f"/proc/{pid}/task").glob("*/status"))
         wait_for(lambda: all("State:\tT" in each.read_text() for each in threads))
@@ -40,7 +40,7 @@ def until_told(run, script, **changes):
 
 def carry_on(run):
     (run.folder / "done").read_text()
-    os.kill(run.sensor._process.pid, signal.SIGCONT)
+    os.kill(run.supervisor_pid, signal.SIGCONT)
     return run.finish()
 
 
@@ -136,7 +136,7 @@ def test_nothing_outside_the_run_is_recorded_and_its_cgroup_goes_with_it(run, tm
     os.mkfifo(run.folder / "go")
     run.start("sh", "-c", "read x < go")
     with open(run.folder / "go", "w") as go:
-        cgroup = Path(cgroups.of(run.first_pid))
+        cgroup = Path(cgroups.of(run.sandbox.pid))
         subprocess.run(["mkdir", tmp_path / "outside"], check=True)
         go.write("\n")
     run.finish()
@@ -146,15 +146,13 @@ def test_nothing_outside_the_run_is_recorded_and_its_cgroup_goes_with_it(run, tm
 
 def test_a_run_that_a_limit_has_moved_is_recorded_there(run):
     limit = cgroups.Cgroup(cgroups.of("self"))
-    release = run.sensor.release
 
-    def move_and_release(*gateway):
-        pid = run.first_pid
+    def move():
+        pid = run.sandbox.pid
         for each in (pid, int(Path(f"/proc/{pid}/task/{pid}/children").read_text())):
             limit.take(each)
-        release(*gateway)
 
-    run.sensor.release = move_and_release
+    run.before_release = move
     try:
         run.sh("cat /proc/self/cgroup")
     finally:
@@ -227,7 +225,7 @@ def test_auto_takes_ebpf_only_where_nothing_is_lost_by_it_and_the_run_has_its_ca
         return user.json("events", "last")[0]["sensor"]
 
     assert sensor_of() == "ebpf"
-    assert "holds no task" in user.firsthand("show", "last").stdout
+    assert "does not pause a process" in user.firsthand("show", "last").stdout
     assert sensor_of("--isolation", "none") == "supervisor"
     user.write({"firsthand.yaml": RULE, "key": "k"})
     user.sh("! cat key")

@@ -21,7 +21,7 @@ def govern(run, *clauses, sources=""):
         pytest.skip("this kernel has no BPF LSM")
     body = "".join(f"  {clause}\n" for clause in clauses)
     rules = parse(f'{sources}\nrule the-rule:\n{body}  because "it is so"\n')
-    run.sensor.enforce(compile_tables(rules, Anchors(str(run.folder), "/tmp")).data)
+    run.rules = compile_tables(rules, Anchors(str(run.folder), "/tmp")).data
 
 
 @pytest.fixture(params=["argument", "link"])
@@ -131,7 +131,7 @@ def test_ask_holds_one_act_while_the_others_go_on(run, clause, command, yes):
     go()
     run.until("mkdir", errno=0)
     assert not (run.folder / "made").exists()
-    run.sensor.answer(question, yes)
+    run.sandbox.enforcer.answer(question, yes)
     run.finish()
     assert (run.folder / "made").exists() == yes
     assert any(event.denied for event in run.events) != yes

@@ -210,7 +210,7 @@ def test_kill_does_not_wait_for_a_stalled_reader(run):
     run.allow_fifos().start("sh", "-c", "exec 3> alive; while :; do : < /etc/passwd; done")
     with open(run.folder / "alive") as alive:
         flowing.wait(1)
-        run.sensor.kill()
+        run.sandbox.kill()
         assert alive.read() == ""
     flowing.set()
     run.finish(137)

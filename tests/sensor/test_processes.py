@@ -152,7 +152,7 @@ from support.sensing import Sensed
 run = Sensed(pathlib.Path({str(tmp_path)!r}))
 run.start("sh", "-c", "setsid sleep {marker} & wait", **{isolation})
 run.until("exec", argv=["sleep", "{marker}"])
-os.kill(run.sensor._process.pid, signal.SIGSTOP)  # as if it were stuck in some wait
+os.kill(run.supervisor_pid, signal.SIGSTOP)  # as if it were stuck in some wait
 print(flush=True)
 run.finish()
 """
@@ -176,7 +176,7 @@ def test_the_workload_dies_if_events_cannot_be_kept(run):
 def test_kill_ends_a_forking_workload_and_every_process_has_its_exit(run):
     run.start("sh", "-c", "for i in 1 2 3; do (while :; do /bin/true; done) & done; wait")
     run.until("exec", process=40)
-    run.sensor.kill()
+    run.sandbox.kill()
     run.finish(128 + signal.SIGKILL)
     assert {event.child for event in run.all("clone")} <= {event.pid for event in run.all("exit")}
 
@@ -192,11 +192,11 @@ def test_sync_returns_after_completed_acts_are_emitted(run):
     go = run.gate()
     run.allow_fifos().start("sh", "-c", ": > made; exec 3> told; read x")
     with open(run.folder / "told"):
-        run.sensor.sync()
+        run.sandbox.sensor.sync()
         assert run.all("open", path=run.path("made"))
     go()
     run.finish()
-    run.sensor.sync()
+    run.sandbox.sensor.sync()
 
 
 def test_with_a_terminal_the_command_can_be_suspended_continued_and_interrupted(run):
@@ -210,7 +210,7 @@ def test_with_a_terminal_the_command_can_be_suspended_continued_and_interrupted(
     run.until("output", data="True")
     os.write(master, b"\x1a")
     assert run.stops.acquire(timeout=60)
-    run.sensor.signal(signal.SIGCONT)
+    run.sandbox.signal(signal.SIGCONT)
     os.write(master, b"on\n")
     run.until("output", data="on\n")
     os.write(master, b"\x03")

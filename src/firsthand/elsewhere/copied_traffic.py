@@ -2,17 +2,16 @@
 
 import hashlib
 import itertools
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from firsthand.agents import Profile
-from firsthand.dialects import Malformed, Memo, ModelRequest, Tracker, Turn, dialect_of
+from firsthand.dialects import Malformed, dialect_of
 from firsthand.gateway.http import bodies
 from firsthand.gateway.http.copies import Answered, Asked, Copy, Ended, Status
 from firsthand.ledger.blobstore import BlobStore
 from firsthand.model.events import Event, kernel, network
-from firsthand.model.events.model import Unparsed
+from firsthand.recorder.conversation import Conversation, Turns
 
 _REMEMBERED = 65536
 _MOST_OPEN = 1024
@@ -21,19 +20,15 @@ _MOST_OPEN = 1024
 @dataclass
 class _Exchange:
     response: network.Response
-    is_socket: bool
     kept: bodies.Kept
-    turns: deque[Turn] = field(default_factory=deque)
+    turns: Turns
 
 
-class Overhearing:
+class CopiedTraffic:
     def __init__(self, profile: Profile, blobs: BlobStore) -> None:
         self.strangers = 0  # requests to the gateway that the target did not make
-        self._profile, self._blobs = profile, blobs
-        self._tracker = Tracker(
-            lambda tool, input: profile.intent(tool, input).kind == "agent", profile.needs_tools
-        )
-        self._memo, self._numbers = Memo(), itertools.count(1)
+        self._conversation, self._blobs = Conversation(profile), blobs
+        self._numbers = itertools.count(1)
         self._open: dict[int, _Exchange] = {}
         self._callers: dict[int | tuple[int, int], int] = {}  # by pid, and by a connection's ports
         self._latest: str | None = None
@@ -69,7 +64,6 @@ class Overhearing:
 
     def _asked(self, asked: Asked) -> Iterator[Event]:
         exchange, dialect = self._open.get(asked.exchange), dialect_of(asked.target)
-        headers = dict(asked.headers)
         if exchange is None:
             if (process := self._callers.get(asked.pid or asked.ports)) is None:
                 self.strangers += 1
@@ -77,30 +71,26 @@ class Overhearing:
             if len(self._open) >= _MOST_OPEN:
                 oldest, words = next(iter(self._open)), "too many exchanges were open at once"
                 yield from self.take(Ended(time_ns=asked.time_ns, exchange=oldest, error=words))
-            is_socket = headers.get("upgrade", "").lower() == "websocket"
-            cap = bodies.MODEL_CAP if dialect else bodies.CAP
-            response = network.Response(
-                process=process, exchange=next(self._numbers), status=101 if is_socket else 0
-            )
-            exchange = self._open[asked.exchange] = _Exchange(response, is_socket, bodies.Kept(cap))
+            number, cap = next(self._numbers), bodies.MODEL_CAP if dialect else bodies.CAP
+            turns = Turns(self._conversation, number, process, dict(asked.headers))
+            status = 101 if turns.is_socket else 0
+            response = network.Response(process=process, exchange=number, status=status)
+            exchange = self._open[asked.exchange] = _Exchange(response, bodies.Kept(cap), turns)
             yield self._request(asked, exchange, cap, bool(dialect or not asked.pid))
-        if exchange.is_socket:
+        turns = exchange.turns
+        if turns.is_socket:
             yield self._frame(exchange, asked.body, sent=True)
-        asks = b'"response.create"' in asked.body if exchange.is_socket else asked.method == "POST"
-        if dialect and asks:
-            number, process = exchange.response.exchange, exchange.response.process
+        if dialect and (turns.is_socket or asked.method == "POST") and turns.is_request(asked.body):
             try:
-                request = ModelRequest(dialect, asked.target, asked.body, headers, self._memo)
-                hint = self._profile.hint(request)
-                turn, events = self._tracker.ask(request, number, process, hint)
+                turn, events = turns.ask(turns.parse(dialect, asked.target, asked.body))
             except Malformed as error:
-                yield Unparsed(process=process, exchange=number, reason=str(error))
+                yield turns.give_up(error)
             else:
-                exchange.turns.append(turn)
+                turns.sent(turn)
                 yield from events
 
     def _request(self, asked: Asked, exchange: _Exchange, cap: int, model: bool) -> Event:
-        body = b"" if exchange.is_socket else asked.body
+        body = b"" if exchange.turns.is_socket else asked.body
         return network.Request(
             process=exchange.response.process,
             exchange=exchange.response.exchange,
@@ -121,33 +111,20 @@ class Overhearing:
         response, turns, kept = exchange.response, exchange.turns, exchange.kept
         if isinstance(copy, Status):
             response.status, response.headers = copy.status, copy.headers
-            if turns and not exchange.is_socket:
-                turns[0].status = copy.status
+            turns.status(copy.status)
         elif isinstance(copy, Answered):
-            if exchange.is_socket:
+            if exchange.turns.is_socket:
                 yield self._frame(exchange, copy.data, sent=False)
             else:
                 kept.add(copy.data)
-            if turns:
-                yield from self._reply(exchange, turns[0], copy.data)
+            yield from turns.reply(copy.data)
         else:
             del self._open[copy.exchange]
-            for turn in turns:
-                yield from turn.end(copy.error)
+            yield from turns.end(copy.error)
             response.error, response.length = copy.error, kept.length
             if kept.length:
                 response.body, response.sha256 = self._blobs.put(kept.data), kept.sha256
             yield response
-
-    def _reply(self, exchange: _Exchange, turn: Turn, data: bytes) -> Iterator[Event]:
-        try:
-            yield from turn.message(data) if exchange.is_socket else turn.data(data)
-        except Malformed as error:
-            yield from turn.abandon(str(error))
-            about = exchange.response
-            yield Unparsed(process=about.process, exchange=about.exchange, reason=str(error))
-        if turn.over:
-            exchange.turns.popleft()
 
     def _frame(self, exchange: _Exchange, data: bytes, sent: bool) -> Event:
         kept = data[: bodies.MODEL_CAP]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Source:
     """This one has none."""
 
-    words = "No model traffic could be seen, so no act is set against a call."
+    words = "No model traffic could be seen, so commands can't be matched to tool calls."
     # How late it may tell of a call. The kernel's events wait that long, to follow it in the run.
     lag_ns = 0
     hearsay = False

@@ -4,17 +4,17 @@ from typing import Any
 
 import msgspec
 
-from firsthand.fork.parts import record_fork
+from firsthand.fork.record import record_fork
 from firsthand.fork.request import Request
 from firsthand.ledger import Store
-from firsthand.recorder.record import report
+from firsthand.recorder.recording import say
 from firsthand.recorder.spawn import serve
 
 
 def _fork(message: dict[str, Any]) -> str:
     with Store.default().open(message["parent"]) as parent:
         ending = record_fork(parent, msgspec.convert(message["request"], Request))
-    report(ending)
+    say(*ending.lines)
     return ending.run
 
 

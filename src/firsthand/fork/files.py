@@ -22,10 +22,8 @@ from firsthand.snapshots.trees import Entry
 _NAMED = 5
 
 
-def restore_snapshot(origin: Origin, plan: Plan, scratch: Path) -> None:
-    (scratch / "workspace").mkdir()
-    plan.workspace = Bind(str(scratch / "workspace"), origin.workspace, True, "workspace")
-    plan.home = replace(plan.home, path=origin.home)
+def restore_snapshot(origin: Origin, plan: Plan) -> None:
+    os.mkdir(plan.workspace.source)
     for bind in _folders(plan):
         folder = text.from_os(bind.path)
         if folder in origin.snapshot.trees:

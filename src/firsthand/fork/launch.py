@@ -14,12 +14,11 @@ from firsthand.recorder.spawn import Stream, spawn_module
 def spawn(
     parent: Reader,
     request: Request,
-    environ: Mapping[str, str] | None = None,
+    environ: Mapping[str, str],
     stdout: Stream = None,
     stderr: Stream = None,
 ) -> Reader:
     """Returns the fork once it has ended. It is in its parent's store, or a bundle's user's."""
-    environ = os.environ if environ is None else environ
     if parent.is_bundle:
         store, ref = Store.default(environ), os.path.abspath(parent.path)
     else:

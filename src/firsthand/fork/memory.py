@@ -1,9 +1,11 @@
-"""Forks that restore the agent itself, from the checkpoint that gVisor took at the step."""
+"""Forks that restore the agent itself, from the checkpoint that was taken at the step."""
 
+import hashlib
 import importlib
 import os
 import signal
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import BinaryIO
@@ -15,8 +17,8 @@ from firsthand.audit import Audit
 from firsthand.errors import FirsthandError
 from firsthand.fork.origin import Origin
 from firsthand.gateway.credentials.placeholders import MARK
-from firsthand.isolation.gvisor.box import NotRestored
-from firsthand.isolation.gvisor.image import Image, digest
+from firsthand.isolation.protocols import NotRestored
+from firsthand.gateway.config import GatewaySocket
 from firsthand.ledger import Store
 from firsthand.ledger.bundle import Bundle
 from firsthand.ledger.verification import verify
@@ -25,9 +27,10 @@ from firsthand.model.events.kernel import Clone, Exec, Exit
 from firsthand.model.events.model import Prompt
 from firsthand.model.events.run import End
 from firsthand.quantities import format_duration
-from firsthand.recorder.checkpoints import Memory, build
-from firsthand.recorder.network import Network
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.checkpoints import Memory
+from firsthand.recorder.wiring import Setup
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
 
 # Unlike Linux, gVisor ends a relative wait on the real-time clock when that clock jumps past it.
 _OLD_SECONDS = 600
@@ -37,20 +40,24 @@ _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGABRT)
 class Restoring(Part):
     """Comes first. Whatever can't be as the restored processes know it raises NotRestored."""
 
-    def __init__(self, origin: Origin, recording: Recording) -> None:
-        super().__init__(recording)
+    def __init__(self, origin: Origin, setup: Setup, recording: Recording) -> None:
+        if not (checkpointer := setup.isolation.checkpointer):
+            raise NotRestored("the fork's isolation takes no checkpoints")
+        self._recording, self._checkpointer = recording, checkpointer
+        self._connection: GatewaySocket | None = None
         self._origin, self._held = origin, ExitStack()
         try:
             self._checkpoint = _checkpoint(origin)
             file = self._held.enter_context(_open(origin, recording.store))
             _check_signer(origin, recording.store)
-            self._image = Image(file)
+            self._image = checkpointer.read(file)
             self._memory = msgspec.msgpack.decode(self._image.note, type=Memory)
-            self._check(recording)
+            self._check(setup)
         except (FirsthandError, msgspec.MsgspecError) as error:
             self._held.close()
             why = error.cause if isinstance(error, FirsthandError) else "its image can't be read"
             raise NotRestored(why) from None
+        self.gateway = self._memory.gateway
         origin.in_memory, origin.interactive = True, self._memory.box.interactive
         if not self._image.keeps_time:
             origin.lost.append("the clock: timers that have fallen due since will all fire at once")
@@ -69,14 +76,10 @@ class Restoring(Part):
         ]
         self._workers = workers
 
-    def prepare(self) -> None:
-        self.recording.part(Network).remembered = self._memory.gateway
-
-    def hand_over(self) -> None:
-        """Gives the sandbox its image, when all parts have prepared."""
-        recording, then = self.recording, self._origin.start.env
-        assert recording.box
-        for name, value in recording.plan.env.items():
+    def hand_over(self, env: Mapping[str, str]) -> None:
+        """Gives the sandbox its image, when all parts have prepared. `env` is the plan's."""
+        then = self._origin.start.env
+        for name, value in env.items():
             if MARK in value and then.get(name) != value:
                 raise NotRestored(f"the running agent has another {name}, or none")
         try:
@@ -84,37 +87,35 @@ class Restoring(Part):
                 work.result()
         except FirsthandError as error:
             raise NotRestored(error.cause) from None
-        recording.box.restore_from(self._folder, self._memory.box)
+        self._checkpointer.restore_from(self._folder, self._memory.box)
         self._running = self._workers.submit(_running, self._origin, self._checkpoint)
         self._workers.submit(_load_gateway)
 
     def start(self) -> None:
-        self.recording.ledger.extend(self._running.result())
+        self._recording.ledger.extend(self._running.result())
 
     def released(self) -> None:
-        box = self.recording.box
-        assert box
-        if self._memory.asking:
-            self._connection = self._held.enter_context(box.take_over())
-        box.go_on()
+        if asking := self._memory.asking:
+            kept = self._held.enter_context(self._checkpointer.take_over())
+            self._connection = GatewaySocket(kept, "outbound", asking)
+        self._checkpointer.go_on()
 
-    def answer(self) -> None:
-        """Takes up the agent's request, when the policy's guard has been told all."""
-        if self._memory.asking:
-            self.recording.part(Network).resume(self._connection, self._memory.asking)
+    def connection(self) -> GatewaySocket | None:
+        """After `released`: the one on which the agent awaits the model."""
+        return self._connection
 
     def close(self) -> None:
         self._held.close()
 
-    def _check(self, recording: Recording) -> None:
+    def _check(self, setup: Setup) -> None:
         origin = self._origin
-        if self._memory.build != build():
+        if self._memory.build != self._checkpointer.build():
             raise NotRestored("its image was made by another build of firsthand")
         if origin.request.env:
             raise NotRestored("--env can't reach a process that is running")
-        if origin.start.record != recording.options.record:
+        if origin.start.record != setup.spec.record:
             raise NotRestored(f"the parent was recorded with --record {origin.start.record}")
-        if self._memory.endpoints != list(recording.profile.endpoints):
+        if self._memory.endpoints != list(setup.profile.endpoints):
             raise NotRestored("the model's address is not the one that the running agent knows")
         if self._memory.box.policy and (origin.request.set_files or origin.request.remove_files):
             raise NotRestored("the policy's rules can't follow a change to files that are in use")
@@ -122,8 +123,8 @@ class Restoring(Part):
             raise NotRestored("the agent was interactive, and the fork has no terminal")
 
     def _verify(self) -> None:
-        with _open(self._origin, self.recording.store) as file:
-            if digest(file) != self._checkpoint.sha256:
+        with _open(self._origin, self._recording.store) as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != self._checkpoint.sha256:
                 raise NotRestored("its image is not the one that was recorded")
 
 
@@ -141,7 +142,7 @@ def check_survived(run: str) -> None:
 
 
 def _load_gateway() -> None:
-    """While runsc restores, and not after."""
+    """While the sandbox is restored, and not after."""
     for module in ("server", "resuming"):
         importlib.import_module(f"firsthand.gateway.{module}")
 

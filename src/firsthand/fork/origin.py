@@ -5,9 +5,7 @@ import shlex
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
-from firsthand import agents, text
+from firsthand import agents, isolation, text
 from firsthand.errors import FirsthandError
 from firsthand.fork import splice
 from firsthand.fork.recorded import Recorded
@@ -26,6 +24,7 @@ _KEPT = ("syscalls", "hash_only", "any_workspace", "domain", "protect")
 _LIMITS = ("memory", "pids", "cpus", "tokens", "timeout")
 # These name the host's files. Whoever made a bundle doesn't get to choose among those.
 _OF_THE_HOST = ("mounts", "rootfs", "signing_key")
+_WITH_CHECKPOINTS = ("isolation", "checkpoints", "checkpoint_budget")
 _NAMED = 5
 
 
@@ -89,28 +88,34 @@ class Origin:
         known = {k: v for k, v in self.start.options.items() if k in Options.__struct_fields__}
         return Options.of(known | {"command": self.start.command, "workspace": self.workspace})
 
-    def options(self) -> Options:
+    @property
+    def was_isolated(self) -> bool:
+        kind = isolation.KINDS.get(self.given.isolation)
+        return not kind or kind.isolates
+
+    def flags(self) -> Options:
+        """The parent's as far as a fork keeps them, and the request's. Notes what is lost."""
         given, request = self.given, self.request
-        names = (*_KEPT, *_LIMITS, *(() if self.parent.is_bundle else _OF_THE_HOST))
-        values: dict[str, Any] = {name: getattr(given, name) for name in names}
-        options = msgspec.structs.replace(
-            Options(command=list(map(text.to_os, given.command)), workspace=self.workspace),
-            **values,
-        )
-        if given.isolation == "gvisor":
-            options.isolation, options.checkpoints = given.isolation, given.checkpoints
-            options.checkpoint_budget = given.checkpoint_budget
-        options.name, options.policy = request.name, request.policy
-        options.domain = "" if request.policy else options.domain
-        options.tokens = request.tokens or options.tokens
-        options.timeout = request.timeout or options.timeout
-        options.mounts = [each for each in map(text.to_os, options.mounts) if self._shows(each)]
-        options.allow_hosts = [*filter(is_preset, given.allow_hosts), *request.allow_hosts]
-        options.secrets = request.secrets
-        options.record = "full"  # an experiment's outcome may be a read
-        options.env = [*self._variables(), *request.env]
-        self._name_options(options)
-        return options
+        names = [*_KEPT, *_LIMITS, *(() if self.parent.is_bundle else _OF_THE_HOST)]
+        names += _WITH_CHECKPOINTS if isolation.takes_checkpoints(given.isolation) else ()
+        kept: dict[str, Any] = {name: getattr(given, name) for name in names}
+        presets = [host for host in given.allow_hosts if host in hosts.PRESETS]
+        kept |= {
+            "name": request.name,
+            "policy": request.policy,
+            "domain": "" if request.policy else given.domain,
+            "tokens": request.tokens or given.tokens,
+            "timeout": request.timeout or given.timeout,
+            "mounts": list(filter(self._shows, map(text.to_os, kept.get("mounts", ())))),
+            "allow_hosts": [*presets, *request.allow_hosts],
+            "secrets": request.secrets,
+            "record": "full",  # an experiment's outcome may be a read
+            "env": [*self._variables(), *request.env],
+        }
+        command = list(map(text.to_os, given.command))
+        flags = Options(command=command, workspace=self.workspace, **kept)
+        self._name_options(flags)
+        return flags
 
     def check_endpoints(self, options: Options) -> None:
         """A command can say where the model is, and the user's key would follow it there."""
@@ -162,7 +167,7 @@ class Origin:
             self.lost.append("the SSH agent")
         if given.rootfs and not options.rootfs:
             self.lost.append(f"the system image {given.rootfs}")
-        if given.isolation == "none":
+        if not self.was_isolated:
             self.lost.append(
                 "files outside the workspace, and variables: the parent had no sandbox"
             )
@@ -186,7 +191,3 @@ class Origin:
         self.lost += [f"a process that was still running: {job}" for job in jobs[-_NAMED:]]
         if len(jobs) > _NAMED:
             self.lost.append(f"{len(jobs) - _NAMED} more processes that were still running")
-
-
-def is_preset(host: str) -> bool:
-    return host in hosts.PRESETS

@@ -2,6 +2,8 @@
 
 The agent's first request is replaced by the recorded one. In each later one, all that comes before
 the model's first reply is replaced by the recorded messages, until the agent compacts its history.
+An agent that trims its history by length sees only the fork's part. Each spliced request is
+recorded twice: as the agent sent it, and in a `rewritten` event as the model got it.
 """
 
 from collections.abc import Mapping
@@ -12,7 +14,8 @@ from firsthand.dialects.wire import dumps, loads
 from firsthand.errors import FirsthandError
 from firsthand.fork.request import Request
 from firsthand.model.events.fork import Change
-from firsthand.model.events.model import Call, Prompt
+from firsthand.model.events.model import Call, McpCall, Prompt
+from firsthand.recorder.interceptor import Interceptor
 
 # These say how the reply is to reach this very agent.
 _TRANSPORT = ("stream", "stream_options", "type")
@@ -65,7 +68,7 @@ def result_places(recorded: ModelRequest, results: Mapping[str, str]) -> dict[st
     return {id: places[id] for id in reversed(places) if id}
 
 
-class Splice:
+class Splice(Interceptor):
     def __init__(self, recorded: ModelRequest) -> None:
         self._recorded = recorded
         # An API takes only a few cache marks, and the agent sets its own further on.
@@ -83,11 +86,12 @@ class Splice:
     def begun(self) -> bool:
         return bool(self._step)
 
-    def see(self, call: Call) -> None:
-        if call.turn in self._turns:
+    def screen(self, call: Call | McpCall) -> str:
+        if isinstance(call, Call) and call.turn in self._turns:
             self._calls.add(call.id.partition("#")[0])
+        return ""
 
-    def rewrite(self, request: ModelRequest, prompt: Prompt) -> None:
+    async def intercept(self, request: ModelRequest, prompt: Prompt) -> None:
         is_main = prompt.conversation == "main"
         if request.dialect is not self._recorded.dialect:
             if is_main and not self.begun:

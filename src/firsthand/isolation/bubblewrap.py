@@ -7,8 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from firsthand.errors import FirsthandError
-from firsthand.home.git import repository
-from firsthand.isolation import layout
+from firsthand.isolation import layout, repository
 from firsthand.isolation.paths import within
 from firsthand.isolation.plan import Plan
 

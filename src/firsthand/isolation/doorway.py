@@ -26,7 +26,7 @@ class Doorway:
             os.set_inheritable(made[0], False)
             return socket.socket(fileno=made[0])
         if not reply:
-            raise FirsthandError("the way into the sandbox's network has closed")
+            raise FirsthandError("the helper that opens sockets in the sandbox's network has ended")
         (error,) = struct.unpack("i", reply)
         raise OSError(error, f"can't make a socket in the sandbox's network: {os.strerror(error)}")
 

@@ -3,25 +3,23 @@
 import glob
 import os
 import pwd
-import shutil
 import stat
 from collections.abc import Mapping
 from pathlib import Path
 
 from firsthand.errors import FirsthandError
-from firsthand.home.toolchains import Toolchains
 from firsthand.isolation import layout
 from firsthand.isolation.paths import links_along, within, within_any
 from firsthand.isolation.plan import Bind, Plan
 
-_SYSTEM = (
+SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"),
     *("/nix/store", "/snap", "/var/lib/dpkg", "/var/cache/fontconfig"),
 )
 # Only root can read these, and a run that root starts is root to the files.
 _SYSTEM_SECRETS = ("/etc/shadow*", "/etc/gshadow*", "/etc/ssh/*_key", "/etc/ssl/private")
-_KERNEL = ("/proc", "/dev")
-_NOT_FROM_AN_IMAGE = (*_KERNEL, "/sys", "/run", "/tmp", "/var", "/home", "/root")
+KERNEL = ("/proc", "/dev")
+_NOT_FROM_AN_IMAGE = (*KERNEL, "/sys", "/run", "/tmp", "/var", "/home", "/root")
 
 
 def add_mount(plan: Plan, request: str) -> None:
@@ -62,7 +60,7 @@ def add_mount(plan: Plan, request: str) -> None:
 def add_system(plan: Plan, rootfs: str) -> None:
     if rootfs:
         _add_image(plan, os.path.realpath(rootfs))
-    for path in ("/sys",) if rootfs else _SYSTEM:
+    for path in ("/sys",) if rootfs else SYSTEM:
         if os.path.exists(path):
             show(plan, path, False, "system")
     secrets = [path for pattern in _SYSTEM_SECRETS for path in glob.glob(pattern)]
@@ -75,52 +73,6 @@ def add_system(plan: Plan, rootfs: str) -> None:
     name = os.uname().nodename
     plan.files["/etc/hosts"] = f"127.0.0.1 localhost {name}\n::1 localhost\n".encode()
     _add_account(plan, Path(rootfs or "/", "etc/passwd"))
-
-
-def add_toolchains(plan: Plan, environ: Mapping[str, str]) -> None:
-    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
-    toolchains.follow_path(environ)
-    program = plan.command[0]
-    if found := program if "/" in program else shutil.which(program, path=environ.get("PATH")):
-        toolchains.follow_program(os.path.normpath(os.path.join(plan.workspace.path, found)))
-    _add_found(plan, toolchains)
-
-
-def add_programs(plan: Plan, paths: list[str]) -> None:
-    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
-    for path in paths:
-        toolchains.follow_program(path)
-    _add_found(plan, toolchains)
-
-
-def _system(plan: Plan) -> list[str]:
-    return [*_SYSTEM, *(bind.path for bind in plan.binds if bind.reason == "system")]
-
-
-def _add_found(plan: Plan, toolchains: Toolchains) -> None:
-    system = _system(plan)
-    toolchains.sort_out()
-    for path in sorted(toolchains.paths, key=len):
-        real = os.path.realpath(path)
-        if not within_any(real, [*plan.hidden, *_KERNEL]) and not (
-            within_any(real, system) and within_any(path, system)
-        ):
-            show(plan, path, False, "toolchain")
-    plan.links |= {link: os.readlink(link) for link in toolchains.links}
-    whole = [*plan.changeable, *(bind.path for bind in plan.binds if bind.reason == "mount")]
-    for path, content in toolchains.cleaned.items():
-        if layout.shows(plan, path) and not within_any(path, whole):
-            plan.files[path] = content
-    plan.unneeded |= set(toolchains.unneeded) - set(toolchains.withheld)
-    plan.with_token.update(toolchains.with_token)
-    folders = [path for path in toolchains.unneeded if os.path.isdir(path)]
-    plan.withheld += [
-        path
-        for path in dict.fromkeys(toolchains.withheld + toolchains.unneeded + toolchains.with_token)
-        if path not in plan.files
-        and not within_any(path, whole)
-        and not within_any(os.path.dirname(path), folders)
-    ]
 
 
 def add_ssh_agent(plan: Plan, environ: Mapping[str, str]) -> None:

@@ -5,11 +5,13 @@ have locked the section. Widening against a lock is an error; from an untrusted 
 and the user is told.
 """
 
+import copy
 import fnmatch
 import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -29,6 +31,7 @@ ASK_SECONDS = 120.0
 class Settings:
     workspace: str
     home: str
+    files: list[str] = field(default_factory=list)  # all that were read
     layers: list[Layer] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     allow: list[str] = field(default_factory=list)
@@ -78,14 +81,28 @@ class Settings:
         self._add_rules(read, layer)
         self._add_locks(read, layer)
 
-    def apply(self, options: Options) -> None:
-        """Flags are the lowest layer, and are trusted."""
+    def apply(self, options: Options) -> Options:
+        """The options with what the policy adds. Flags are the lowest layer, and are trusted."""
+        joined = copy.copy(self)
+        joined.mounts, joined.limits = list(self.mounts), dict(self.limits)
+        joined._add_flags(options)
+        limits: dict[str, Any] = {
+            name: typed if name in ("memory", "timeout") else LIMITS[name](typed)
+            for name, typed in joined.limits.items()
+        }
+        return replace(
+            options,
+            mounts=[*self.mounts, *options.mounts],
+            allow_hosts=[*self.allow, *options.allow_hosts],
+            protect=[*options.protect, *self.protect],
+            **limits,
+        )
+
+    def _add_flags(self, options: Options) -> None:
         secret_hosts = [value.partition("=")[2] for value in options.secrets]
         for value in (*options.allow_hosts, *options.unread_hosts, *secret_hosts):
             self._add_host(Entry(value, Place()), True, keep=False)
-        flagged = [self._mount(value) for value in options.mounts]
-        options.mounts = [*self.mounts, *options.mounts]
-        for value in flagged:
+        for value in options.mounts:
             self._add_mount(Entry(value, Place()), True)
         for section, flag, given in (
             ("mounts", "--ssh-agent", options.ssh_agent),
@@ -100,10 +117,6 @@ class Settings:
         for name in LIMITS:
             if value := getattr(options, name):
                 self._add_limit(name, Entry(str(value), Place()), True)
-        for name, typed in self.limits.items():
-            setattr(options, name, typed if name in ("memory", "timeout") else LIMITS[name](typed))
-        options.allow_hosts = [*self.allow, *options.allow_hosts]
-        options.protect = [*options.protect, *self.protect]
 
     def _may_widen(self, section: str, entry: Entry, trusted: bool) -> bool:
         if not trusted:
@@ -180,9 +193,9 @@ class Settings:
         own = _keep_apart(own, self.rules, Rules(tuple(guarded)), layer.layer)
         taken, renamed = {rule.name for rule in self.rules.rules}, []
         for rule in own.rules:
-            name, copy = rule.name, 1
+            name, nth = rule.name, 1
             while name in taken:
-                name = f"{rule.name}-{(copy := copy + 1)}"
+                name = f"{rule.name}-{(nth := nth + 1)}"
             taken.add(name)
             renamed.append(replace(rule, name=name))
         self.rules += replace(own, rules=tuple(renamed))
@@ -205,7 +218,7 @@ class Settings:
 def load(
     workspace: str, home: str, environ: Mapping[str, str], files: list[tuple[str, str]], domain: str
 ) -> Settings:
-    settings = Settings(workspace, home)
+    settings = Settings(workspace, home, files=[path for _, path in files])
     read = []
     for name, path in files:
         data = document.read_bytes(path, follow=name != "project")

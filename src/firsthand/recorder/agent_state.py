@@ -7,15 +7,21 @@ from pathlib import Path
 from firsthand.isolation.paths import clear_way, links_along, within, within_any
 from firsthand.isolation.plan import Bind
 from firsthand.recorder import unreturned
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording, say
+from firsthand.model.spec import RunSpec
+from firsthand.isolation.plan import Plan
+from firsthand.agents import Profile
 from firsthand.recorder.state_loan import DEEPEST, Loan, belongs
 from firsthand.snapshots.scratch import UNRETURNED
 
 
 class AgentState(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        self._state = recording.profile.state
+    def __init__(self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile, lends: bool) -> None:
+        """A run with a parent gives nothing back. It `lends` if its HOME lacks the state."""
+        self._spec, self._recording, self._plan = spec, recording, plan
+        self._profile = profile
+        self._state, self._lends = profile.state, lends
         self._loan = Loan(recording.id, self._state, self._binds, {})
         self._lock: int | None = None  # on the mark that something is still to come back
         self._owed = False
@@ -24,14 +30,16 @@ class AgentState(Part):
         return self._loan.private(path)
 
     def prepare(self) -> None:
-        recording, loan = self.recording, self._loan
-        if not recording.parent:
-            workspace, sandbox = recording.plan.workspace.path, recording.options.sandbox
+        recording, loan = self._recording, self._loan
+        if not self._spec.parent:
+            workspace, sandbox = self._plan.workspace.path, self._spec.sandbox
             for line in unreturned.recover(recording.store.path, workspace, sandbox):
-                recording.say(line)
-        if not recording.isolated:
+                say(line)
+        if not self._spec.isolated:
             return
         self._make_room()
+        if not self._lends:
+            return
         for setting in self._state.settings:
             for path in self._host_files(setting):
                 loan.lend(path)
@@ -46,40 +54,42 @@ class AgentState(Part):
                 try:
                     database.lend(copy)
                 except OSError as error:
-                    recording.say(f"earlier conversations are missing inside: {error}")
+                    say(f"earlier conversations are missing inside: {error}")
 
     def start(self) -> None:
-        recording, plan, state = self.recording, self.recording.plan, self._state
+        recording, plan, state = self._recording, self._plan, self._state
         if (
-            recording.isolated
-            and not recording.parent
+            self._spec.isolated
+            and not self._spec.parent
             and (state.conversations or state.databases or state.mixed)
         ):
-            profile = recording.profile
+            profile = self._profile
             terms = unreturned.Terms(
                 agent=profile.name,
                 environ={
-                    name: value for name, value in recording.environ.items() if profile.passes(name)
+                    name: value for name, value in self._spec.environ.items() if profile.passes(name)
                 },
                 home=plan.home.path,
                 workspace=plan.workspace.path,
-                sandbox=recording.options.sandbox,
+                sandbox=self._spec.sandbox,
                 binds=self._binds(),
                 lent=self._loan.lent,
             )
             self._lock, self._owed = unreturned.mark(recording.scratch, terms), True
 
     def finish(self) -> None:
-        recording, loan = self.recording, self._loan
+        if self._spec.parent:
+            return
+        recording, loan = self._recording, self._loan
         self._owed = False
-        if error := loan.take_back(recording.options.save_settings):
+        if error := loan.take_back(self._spec.save_settings):
             loan.lines.append(
                 f"the agent's state did not all come back ({error}); it is kept, and the next run "
                 "in this folder recovers its conversations"
             )
         else:
             (recording.scratch / UNRETURNED).unlink(missing_ok=True)
-        for path in () if recording.options.save_settings else loan.changed_instructions():
+        for path in () if self._spec.save_settings else loan.changed_instructions():
             loan.lines.append(
                 f"the run's change to {path} stays in the run, as settings do without "
                 f"--save-settings; `firsthand restore {recording.id} --step end --folder home "
@@ -96,12 +106,12 @@ class AgentState(Part):
             os.close(self._lock)
 
     def _binds(self) -> list[Bind]:
-        plan = self.recording.plan
-        return [plan.tmp, plan.home, *plan.binds, plan.workspace] if self.recording.isolated else []
+        plan = self._plan
+        return [plan.tmp, plan.home, *plan.binds, plan.workspace] if self._spec.isolated else []
 
     def _make_room(self) -> None:
         """A variable can move the agent's folder out of HOME: it gets a private one there too."""
-        plan = self.recording.plan
+        plan = self._plan
         state = self._state
         paths = [*state.settings, *(each.folder for each in state.conversations)]
         paths += [each.path for each in state.logins] + [each.path for each in state.databases]
@@ -115,7 +125,7 @@ class AgentState(Part):
 
     def _host_files(self, path: Path, depth: int = 0) -> Iterator[Path]:
         """Follows the user's links, as dotfiles often are, but none that a run could have made."""
-        plan = self.recording.plan
+        plan = self._plan
         if path.is_symlink() or depth == 0:
             real = os.path.realpath(path)
             if within_any(real, plan.hidden) or (

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from firsthand import text
 from firsthand.model.events import Event
 from firsthand.quantities import count
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
+from firsthand.model.spec import RunSpec
 
 if TYPE_CHECKING:
     from firsthand.audit.findings import Lookout
@@ -21,29 +23,26 @@ _WORTH_KEEPING = 5000  # events: a shorter run's story is worked out sooner than
 
 
 class Alerts(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        self._subscribers: list[Callable[[Finding], None]] = []
+    def __init__(self, spec: RunSpec, recording: Recording, on_finding: Callable[[Finding], None] | None) -> None:
+        """`on_finding` gets each finding, redacted, when it is first raised and again if it becomes
+        graver. It is called on the alerts' thread, and the last ones may come after the seal."""
+        self._spec, self._recording = spec, recording
+        self._on_finding = on_finding
         self._batches: queue.SimpleQueue[list[Event] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._look_out, name="alerts", daemon=True)
         self._lookout: Lookout | None = None
         self._fault: Exception | None = None
 
-    def subscribe(self, callback: Callable[[Finding], None]) -> None:
-        """It gets each finding, redacted, when it is first raised and again if it becomes graver.
-        It is called on the alerts' thread, and the last ones may come after the seal."""
-        self._subscribers.append(callback)
-
     def prepare(self) -> None:
         self._thread.start()  # it loads the rules while the sandbox is made
 
     def start(self) -> None:
-        recording, ledger = self.recording, self.recording.ledger
+        recording, ledger = self._recording, self._recording.ledger
         if (recording.store.path / "accepted").exists():
             from firsthand.audit.findings import acceptances
 
             ledger.extend(
-                acceptances.load(recording.store, text.from_os(recording.plan.workspace.path))
+                acceptances.load(recording.store, text.from_os(self._spec.workspace))
             )
         ledger.subscribe(self._batches.put)
 
@@ -58,13 +57,13 @@ class Alerts(Part):
     def _follow(self) -> None:
         from firsthand.audit.findings import Lookout
 
-        recording = self.recording
+        recording = self._recording
         lookout = Lookout(recording.store.blobs, recording.store.secret("fingerprint"))
         seen = 0
         while True:
             try:
                 # With nobody to tell, judging can wait for the end.
-                batch = self._batches.get(timeout=lookout.wait() if self._subscribers else None)
+                batch = self._batches.get(timeout=lookout.wait() if self._on_finding else None)
             except queue.Empty:
                 batch = []
             if batch is None:
@@ -74,15 +73,15 @@ class Alerts(Part):
                     lookout.feed([event for event in reader.events() if event.seq < batch[0].seq])
             seen = batch[-1].seq + 1 if batch else seen
             lookout.feed(batch)
-            if self._subscribers:
+            if self._on_finding:
                 self._tell(lookout.news())
         self._tell(lookout.news(last=True))
         self._lookout = lookout
 
     def _tell(self, findings: list[Finding]) -> None:
-        for finding in findings:
-            for callback in self._subscribers:
-                callback(finding)
+        if self._on_finding:
+            for finding in findings:
+                self._on_finding(finding)
 
     def _concluded(self) -> Lookout | None:
         if self._thread.is_alive():
@@ -93,14 +92,14 @@ class Alerts(Part):
     def fails_run(self) -> bool:
         from firsthand.audit.story.model import SEVERITIES
 
-        if not (bar := self.recording.options.fail_on):
+        if not (bar := self._spec.fail_on):
             return False
         if (lookout := self._concluded()) is None:
             return self._fault is not None  # a run that was not judged can't pass a gate
         return any(SEVERITIES.index(f.severity) >= SEVERITIES.index(bar) for f in lookout.findings)
 
     def summary(self) -> list[str]:
-        run = self.recording.id
+        run = self._recording.id
         if (lookout := self._concluded()) is None:
             fault = f"{type(self._fault).__name__}: {self._fault}"
             return (
@@ -110,14 +109,14 @@ class Alerts(Part):
 
         story, findings = lookout.story, lookout.findings
         if story.events > _WORTH_KEEPING:
-            with self.recording.store.open_id(run) as reader:
+            with self._recording.store.open_id(run) as reader:
                 remember(reader, story, findings)
         figures = [summary.outcome(story, "done"), *summary.figures(story)]
         return [
             f"run {run}: {', '.join(figures)}",
             *[summary.LITE] * (story.start.record == "lite"),
             *_lines(
-                [lookout.redacted(finding) for finding in findings], self.recording.options.fail_on
+                [lookout.redacted(finding) for finding in findings], self._spec.fail_on
             ),
             f"`firsthand show {run}` tells what it did",
         ]

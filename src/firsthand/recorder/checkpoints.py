@@ -1,7 +1,6 @@
-"""The part that saves a gVisor sandbox's memory at each step, while the model thinks."""
+"""The part that saves a sandbox's memory at each step, while the model thinks."""
 
 import contextlib
-import hashlib
 import os
 import queue
 import shutil
@@ -16,17 +15,18 @@ from firsthand import text
 from firsthand.dialects import ModelRequest
 from firsthand.errors import FirsthandError
 from firsthand.gateway.config import Remembered, Suspended
-from firsthand.isolation.gvisor import image
-from firsthand.isolation.gvisor.box import Saved
+from firsthand.isolation.protocols import Checkpointer, Saved
+from firsthand.recorder.gateway_memory import GatewayMemory
 from firsthand.model.events.fork import Checkpoint
 from firsthand.model.events.model import Prompt
 from firsthand.quantities import count, format_size, parse_size
-from firsthand.recorder.files import Files
-from firsthand.recorder.model import Model
-from firsthand.recorder.network import Network
-from firsthand.recorder.recording import Part, Recording
-from firsthand.sensors import programs
-from firsthand.sensors.gvisor import Gvisor
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
+from firsthand.model.spec import RunSpec
+from firsthand.agents import Profile
+from firsthand.recorder.command import Command
+from firsthand.recorder.interceptor import Interceptor
+from firsthand.recorder.steps import Steps
 
 BUDGET = 2 << 30  # for one run's images, unless --checkpoint-budget says otherwise
 _LEAST_FREE = 1 << 30
@@ -45,18 +45,12 @@ class Memory(msgspec.Struct, kw_only=True):
     build: str = ""
 
 
-def build() -> str:
-    """Names our programs inside gVisor. An image maps their files again, whatever they now hold."""
-    content = b"".join(programs.find(name).read_bytes() for name in ("relay", "supervisor"))
-    return hashlib.sha256(content).hexdigest()
-
-
-class Checkpoints(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        options = recording.options
-        self._every = _interval(options.checkpoints or "1")
-        budget = options.checkpoint_budget
+class Checkpoints(Part, Interceptor):
+    def __init__(self, spec: RunSpec, recording: Recording, profile: Profile, command: Command, checkpointer: Checkpointer, steps: Steps, gateway: GatewayMemory) -> None:
+        self._recording, self._profile, self._command = recording, profile, command
+        self._checkpointer, self._steps, self._gateway = checkpointer, steps, gateway
+        self._every = _interval(spec.checkpoints or "1")
+        budget = spec.checkpoint_budget
         self._budget = parse_size(budget) if budget else BUDGET
         self._step = 0
         # Of each step that is due: its connection, and what says that the link is parked.
@@ -67,21 +61,17 @@ class Checkpoints(Part):
         self._kept: dict[Path, int] = {}
         self._failed: dict[int, str] = {}
         self._dropped = 0
-        self._build = build()
-        self._unpacked = 0  # the size of the latest image, as runsc wrote it
+        self._build = checkpointer.build()
+        self._unpacked = 0  # the size of the latest image, as it was saved
         self._ended = False
 
     def prepare(self) -> None:
         if self._every:
-            recording, model = self.recording, self.recording.part(Model)
-            recording.part(Network).make_resumable()
-            recording.part(Files).around_step = self._holding
-            model.rewriters.insert(0, self._see)
-            model.holds.insert(0, self._hold)
+            self._gateway.make_resumable()
 
     def finish(self) -> None:
         self._ended = True
-        self.recording.part(Model).await_steps()
+        self._steps.join()
         self._packer.shutdown()
 
     def settle(self) -> None:
@@ -106,32 +96,32 @@ class Checkpoints(Part):
     def close(self) -> None:
         self._packer.shutdown(cancel_futures=True)
 
-    def _see(self, request: ModelRequest, prompt: Prompt) -> None:
-        if prompt.step > self._step:
-            self._step = prompt.step
-            if not prompt.step % self._every:
-                self._parked = Future()
-                asking = self.recording.part(Network).suspend(prompt.exchange)
-                self._mailbox(prompt.step).put((asking, self._parked))
-
-    async def _hold(self, request: ModelRequest, prompt: Prompt) -> None:
+    async def intercept(self, request: ModelRequest, prompt: Prompt) -> None:
         """The request goes on once no byte of its answer can get into the image."""
         import asyncio
 
+        if prompt.step > self._step:
+            self._step = prompt.step
+            if self._is_due(prompt.step):
+                self._parked = Future()
+                asking = self._gateway.suspend(prompt.exchange)
+                self._mailbox(prompt.step).put((asking, self._parked))
         if self._parked and not self._parked.done():
             await asyncio.shield(asyncio.wrap_future(self._parked))
+
+    def _is_due(self, step: int) -> bool:
+        return bool(self._every) and not step % self._every
 
     def _mailbox(self, step: int) -> "queue.SimpleQueue[tuple[Suspended | None, Future[None]]]":
         return self._asked.setdefault(step, queue.SimpleQueue())
 
     @contextlib.contextmanager
-    def _holding(self, step: int) -> Iterator[None]:
+    def around_step(self, step: int) -> Iterator[None]:
         """The snapshot is taken within this, so that the files are those that the memory knows."""
-        if step % self._every:
+        if not self._is_due(step):
             yield
             return
-        recording, box, sensor = self.recording, self.recording.box, self.recording.sensor
-        assert box and isinstance(sensor, Gvisor)
+        recording, checkpointer = self._recording, self._checkpointer
         asking, parked = self._mailbox(step).get()
         del self._asked[step]
         event, folder = Checkpoint(step=step), recording.scratch / f"checkpoint-{step}"
@@ -139,17 +129,17 @@ class Checkpoints(Part):
             try:
                 if len(self._packing) >= _MOST_UNPACKED:
                     self._packing.pop(0).result()
-                size = box.memory() or self._unpacked  # once as runsc writes it, and once packed
+                size = checkpointer.size() or self._unpacked  # once as saved, and once packed
                 if shutil.disk_usage(recording.scratch).free < _LEAST_FREE + 2 * size:
                     raise FirsthandError("the disk is nearly full, and the evidence comes first")
-                stack.enter_context(sensor.resting())
+                stack.enter_context(checkpointer.resting())
                 began = time.monotonic_ns()
-                saved = stack.enter_context(box.parked(asking.caller.local_port if asking else 0))
+                saved = stack.enter_context(checkpointer.parked(asking.caller.local_port if asking else 0))
                 memory = Memory(
                     box=saved,
                     build=self._build,
-                    gateway=recording.part(Network).remember(),
-                    endpoints=list(recording.profile.endpoints),
+                    gateway=self._gateway.remember(),
+                    endpoints=list(self._profile.endpoints),
                     asking=asking if saved.connection else None,
                 )
                 event.time_ns = time.time_ns()
@@ -168,31 +158,30 @@ class Checkpoints(Part):
 
     def _take(self, event: Checkpoint, folder: Path) -> tuple[int, int]:
         """Leaves the sandbox frozen. A task that has just woken may not be at rest yet."""
-        box = self.recording.box
-        assert box
+        sandbox = self._command.sandbox
         tries = _TRIES_AFTER_A_FAILURE if event.step - self._every in self._failed else _TRIES
         while True:
             event.tries += 1
             try:
-                box.freeze()
+                sandbox.freeze()
                 began = time.time_ns()
-                box.checkpoint(folder)
+                self._checkpointer.save(folder)
                 self._unpacked = sum(path.stat().st_size for path in folder.iterdir())
                 return began, time.time_ns()
             except FirsthandError:
                 if event.tries == tries or self._ended:
                     raise
-            box.thaw()
+            sandbox.thaw()
             shutil.rmtree(folder, ignore_errors=True)
             time.sleep(_BETWEEN_TRIES_SECONDS * event.tries)
 
     def _store(
         self, event: Checkpoint, folder: Path, memory: Memory, during: tuple[int, int]
     ) -> None:
-        recording = self.recording
+        recording = self._recording
         draft, path = folder.with_suffix(".zst"), recording.store.image(recording.id, event.step)
         try:
-            digest = image.pack(folder, msgspec.msgpack.encode(memory), during, draft)
+            digest = self._checkpointer.pack(folder, msgspec.msgpack.encode(memory), during, draft)
             if (size := draft.stat().st_size) > self._budget:
                 raise FirsthandError(f"it takes {format_size(size)}, over --checkpoint-budget")
             while sum(self._kept.values()) + size > self._budget:
@@ -213,9 +202,9 @@ class Checkpoints(Part):
         shutil.rmtree(folder, ignore_errors=True)
         why = error.cause if isinstance(error, FirsthandError) else error.strerror or "it failed"
         event.error = "the run was ending" if self._ended else text.from_os(why)
-        if not (self._ended or self.recording.failure):
+        if not (self._ended or self._recording.failure):
             self._failed[event.step] = event.error
-        self.recording.ledger.append(event)
+        self._recording.ledger.append(event)
 
 
 def _interval(typed: str) -> int:

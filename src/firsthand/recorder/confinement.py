@@ -7,9 +7,14 @@ from firsthand import text
 from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
 from firsthand.home.git.inside import GitInside
+from firsthand.home.programs_inside import add_toolchains
 from firsthand.isolation import environment, persistent, visibility
 from firsthand.isolation.paths import clear_way, within
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording, say
+from firsthand.model.spec import RunSpec
+from firsthand.isolation.plan import Plan
+from firsthand.agents import Profile
 
 UNISOLATED = (
     "The command ran without a sandbox, with your rights. It could reach the store, the keys and "
@@ -19,66 +24,67 @@ UNISOLATED = (
 
 
 class Confinement(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
+    def __init__(self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile) -> None:
+        self._spec, self._recording, self._plan = spec, recording, plan
+        self._profile = profile
         self._held = contextlib.ExitStack()
         self._git: GitInside | None = None
 
     def prepare(self) -> None:
-        recording = self.recording
-        plan, profile, options = recording.plan, recording.profile, recording.options
-        if recording.isolated:
-            plan.env |= environment.passed(recording.environ, profile.passes)
-            if options.sandbox:
+        recording = self._recording
+        plan, profile, spec = self._plan, self._profile, self._spec
+        if self._spec.isolated:
+            plan.env |= environment.passed(self._spec.environ, profile.passes)
+            if spec.sandbox:
                 self._held.enter_context(
-                    persistent.named(plan, recording.store.path, options.sandbox)
+                    persistent.named(plan, recording.store.path, spec.sandbox)
                 )
             self._show_files()
         else:
-            plan.env |= recording.environ
+            plan.env |= self._spec.environ
         plan.env |= profile.set_env | {"HOME": plan.home.path, "PWD": plan.workspace.path}
-        plan.env |= environment.asked(recording.environ, options.env)
+        plan.env |= environment.asked(self._spec.environ, spec.env)
         for name in profile.keys:
             plan.env.pop(name, None)
 
     def start(self) -> None:
-        if not self.recording.isolated:
-            self.recording.note("isolation", UNISOLATED)
+        if not self._spec.isolated:
+            self._recording.note("isolation", UNISOLATED)
         for words in self._git.notes if self._git else ():
-            self.recording.note("git", text.from_os(words))
-            self.recording.say(text.from_os(words))
+            self._recording.note("git", text.from_os(words))
+            say(text.from_os(words))
 
     def step(self, number: int) -> None:
         if self._git:
             self._git.cover_new_worktrees()
 
     def summary(self) -> list[str]:
-        return [] if self.recording.isolated else [UNISOLATED]
+        return [] if self._spec.isolated else [UNISOLATED]
 
     def close(self) -> None:
         self._held.close()
 
     def _show_files(self) -> None:
-        plan, options = self.recording.plan, self.recording.options
+        plan, spec = self._plan, self._spec
         if within(plan.workspace.path, plan.hidden[0]):
             raise FirsthandError(
                 "the workspace is inside firsthand's store, which a run may never see",
                 "Start from another folder, or move the store with FIRSTHAND_HOME.",
             )
-        plan.spare = str(self.recording.scratch / "spare")
-        visibility.add_system(plan, options.rootfs)
-        self._git = git = GitInside(plan, self.recording.environ)
-        git.show_repository(writable=not options.review)
-        for request in options.mounts:
+        plan.spare = str(self._recording.scratch / "spare")
+        visibility.add_system(plan, spec.rootfs)
+        self._git = git = GitInside(plan, self._spec.environ)
+        git.show_repository(writable=not spec.review)
+        for request in spec.mounts:
             visibility.add_mount(plan, request)
-        visibility.add_toolchains(plan, self.recording.environ)
-        git.complete(options.ssh_agent)
+        add_toolchains(plan, self._spec.environ)
+        git.complete(spec.ssh_agent)
         files = dict(git.home_files)
-        if options.ssh_agent:
-            visibility.add_ssh_agent(plan, self.recording.environ)
+        if spec.ssh_agent:
+            visibility.add_ssh_agent(plan, self._spec.environ)
             files[".ssh/known_hosts"] = read(Path(plan.home.path, ".ssh/known_hosts"))
         for name, content in files.items():
             path = clear_way(plan.home.source, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        persistent.add_caches(plan, self.recording.store.path)
+        persistent.add_caches(plan, self._recording.store.path)

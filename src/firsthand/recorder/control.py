@@ -8,15 +8,17 @@ import json
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Store
-from firsthand.recorder.recording import Part
+from firsthand.recorder.part import Part
 
 LONGEST_MESSAGE = 64 << 20
+
+Controls = Mapping[str, Callable[[dict[str, Any]], dict[str, Any]]]
 
 
 def ask(store: Store, run_id: str, verb: str, request: dict[str, Any]) -> dict[str, Any]:
@@ -36,11 +38,14 @@ def ask(store: Store, run_id: str, verb: str, request: dict[str, Any]) -> dict[s
 
 
 class Control(Part):
-    _listener: socket.socket | None = None
+    def __init__(self, scratch: Path, controls: Controls) -> None:
+        """`controls` are what can be asked, by verb. Each runs on a thread of its own."""
+        self._scratch, self._controls = scratch, controls
+        self._listener: socket.socket | None = None
 
     def start(self) -> None:
         self._listener = socket.socket(socket.AF_UNIX)
-        with _address(self.recording.scratch) as address:
+        with _address(self._scratch) as address:
             self._listener.bind(address)
         self._listener.listen()
         threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
@@ -64,7 +69,7 @@ class Control(Part):
         with link, contextlib.suppress(OSError, ValueError):
             message = _receive(link)
             try:
-                control = self.recording.controls.get(message["verb"])
+                control = self._controls.get(message["verb"])
                 if not control:
                     raise FirsthandError(f"this run can't be asked to {message['verb']}")
                 reply: dict[str, Any] = {"reply": control(message["request"])}

@@ -1,4 +1,4 @@
-"""The part that tells the model why something was refused, in the result of the call that tried it.
+"""Tells the model why something was refused, in the result of the call that tried it.
 
 The agent never sees these words, so they are added again to every request that repeats the result,
 and never change: a provider's cache goes by exact prefixes.
@@ -17,8 +17,8 @@ from firsthand.model.events import Event
 from firsthand.model.events.kernel import Open
 from firsthand.model.events.model import Prompt
 from firsthand.model.events.policy import Feedback, Verdict
-from firsthand.recorder.model import Model
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.interceptor import Interceptor
+from firsthand.recorder.recording import Recording
 
 if TYPE_CHECKING:
     from firsthand.audit import Fold
@@ -55,19 +55,16 @@ class _Remark(NamedTuple):
     about: str
 
 
-class Explanations(Part):
+class Explanations(Interceptor):
     def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
+        self._recording = recording
         self._remarks: dict[tuple[int, str], _Remark] = {}
-        self._lock = threading.Lock()
+        self._lock, self._explaining = threading.Lock(), threading.Lock()
         self._owed: dict[tuple[int, str], tuple[Verdict, str]] = {}
         self._added: dict[str, str] = {}  # by call; empty for a result that went without
         self._said: set[str] = set()  # of the remarks that are made once
         self._fold: Fold | None = None
         self._folded = -1
-
-    def prepare(self) -> None:
-        self.recording.part(Model).rewriters.append(self._add)
 
     def tell(self, event: Event, words: str, about: str = "") -> None:
         """Adds a line to the result of the call that `event.process` works for. From any thread.
@@ -94,13 +91,20 @@ class Explanations(Part):
                 told = replace(verdict, operation="open", target=refused.path, reason=why.strip())
                 self._owed[key] = told, outcome
 
-    def _add(self, request: ModelRequest, prompt: Prompt) -> None:
+    async def intercept(self, request: ModelRequest, prompt: Prompt) -> None:
+        import asyncio
+
         calls = list(request.result_at)
-        if fresh := [call for call in calls if call not in self._added]:
-            self._explain(fresh)
+        if any(call not in self._added for call in calls):
+            await asyncio.to_thread(self._catch_up, calls)
         for call in calls:
             if words := self._added[call]:
                 request.append_to_result(call, words)
+
+    def _catch_up(self, calls: list[str]) -> None:
+        with self._explaining:  # another request may hold the same results
+            if fresh := [call for call in calls if call not in self._added]:
+                self._explain(fresh)
 
     def _explain(self, fresh: list[str]) -> None:
         with self._lock:
@@ -127,7 +131,7 @@ class Explanations(Part):
             self._added[call] = words = _words(due.get(call, []), said.get(call, []))
             if words:
                 rules = list(dict.fromkeys(verdict.rule for verdict, _ in due.get(call, [])))
-                self.recording.ledger.append(Feedback(call=call, text=words.strip(), rules=rules))
+                self._recording.ledger.append(Feedback(call=call, text=words.strip(), rules=rules))
 
     def _call_of(self, event: Event, target: str, story: Story, fresh: list[str]) -> str:
         """Empty if its call has yet to end. What has no call of its own goes with the next one."""
@@ -141,7 +145,7 @@ class Explanations(Part):
         """Catches up with the run only when there is something to explain."""
         from firsthand.audit import Fold
 
-        recording = self.recording
+        recording = self._recording
         self._fold = self._fold or Fold()
         recording.ledger.flush()
         with recording.store.open_id(recording.id) as reader:

@@ -5,7 +5,7 @@ import os
 import stat
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -20,7 +20,12 @@ from firsthand.progress import Progress
 from firsthand.quantities import format_size
 from firsthand.recorder import tracked
 from firsthand.recorder.baseline import Baseline
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording, say
+from firsthand.model.spec import RunSpec
+from firsthand.isolation.plan import Plan
+from firsthand.agents import Profile
+from firsthand.recorder.command import Command
 from firsthand.recorder.tracked import Tracked
 from firsthand.snapshots import cache, folders, index, limits, scratch, tracker, trees, unkept
 from firsthand.snapshots.index import Node
@@ -33,16 +38,18 @@ if TYPE_CHECKING:
 
 
 class Files(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        options, plan = recording.options, recording.plan
+    def __init__(self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile, command: Command, copied_from: Node | None, around_step: Callable[[int], AbstractContextManager[object]]) -> None:
+        """`copied_from` is the index of what the workspace is a fresh copy of. Each step's snapshot
+        is taken within `around_step`, while no other scan waits for the sensor."""
+        self._spec, self._recording, self._plan = spec, recording, plan
+        self._profile, self._command = profile, command
+        self._copied_from, self._around_step = copied_from, around_step
         self._check(plan.workspace.source, plan.home.path)
         self._limits = limits.load(recording.store.path)
-        hash_only = frozenset(tracked.hash_only(plan, each) for each in options.hash_only)
+        hash_only = frozenset(tracked.hash_only(plan, each) for each in spec.hash_only)
         self._rules = Rules(self._limits.file_limit, hash_only)
         # The real one, also under --review.
         self._workspace = Tracked(plan.workspace.source, plan.workspace.path, True)
-        self._writers = Writers(getattr(recording.sensor, "held", None))  # under gVisor
         self._baseline = Baseline(recording.store, hash_only)
         self._tracker: Tracker | None = None
         self._threads: list[threading.Thread] = []
@@ -55,14 +62,11 @@ class Files(Part):
         self._unheard = ""  # why the user's saves can't be watched
         self._unreviewed = False
         self._unstored = False  # the copy under --review may hold what no snapshot does
-        self.copied_from: Node | None = None  # the index of what the workspace is a fresh copy of
-        # Each step's snapshot is taken within this, while no other scan waits for the sensor.
-        self.around_step: Callable[[int], AbstractContextManager[object]] = nullcontext
 
     def prepare(self) -> None:
-        recording = self.recording
-        self._begin(self._workspace, [], self.copied_from)
-        if recording.options.review:
+        recording = self._recording
+        self._begin(self._workspace, [], self._copied_from)
+        if self._spec.review:
             # An overlay would be quicker, but renaming a folder on one fails with EXDEV, and what
             # it shows is undefined once the user edits the folder below.
             from firsthand.snapshots.copying import copy_folder
@@ -71,21 +75,22 @@ class Files(Part):
             self._baseline.wait()
             with Progress("copying the workspace for review") as progress:
                 missed = copy_folder(
-                    self._workspace.source, copy, recording.plan.hidden, progress.count
+                    self._workspace.source, copy, self._plan.hidden, progress.count
                 )
             if missed:
-                recording.say(f"unreadable, so missing under --review: {', '.join(missed[:10])}")
-            recording.plan.workspace = replace(recording.plan.workspace, source=copy)
+                say(f"unreadable, so missing under --review: {', '.join(missed[:10])}")
+            self._plan.workspace = replace(self._plan.workspace, source=copy)
 
     def start(self) -> None:
-        recording = self.recording
-        plan, review = recording.plan, recording.options.review
+        recording = self._recording
+        plan, review = self._plan, self._spec.review
         tracked.check_hash_only(plan, self._rules.hash_only)
-        others = tracked.beside_workspace(plan) if recording.isolated else []
+        others = tracked.beside_workspace(plan) if self._spec.isolated else []
         places = [Tracked(plan.workspace.source, plan.workspace.path, not review), *others]
         kept = self._first_scans(places)
         self._first = {folder.path: folder.node for folder in kept}
-        self._tracker = Tracker(kept, self._writers, recording.ledger.extend, recording.sensor.sync)
+        self._writers = Writers(self._command.sandbox.sensor.held)
+        self._tracker = Tracker(kept, self._writers, recording.ledger.extend, self._command.sync)
         hash_only = sorted(self._rules.hash_only)
         mounts = [text.from_os(place.path) for place in others if place.shared]
         hidden = tracked.hidden_inside(plan, self._workspace, places)
@@ -99,7 +104,7 @@ class Files(Part):
             lines.append(f"kept as hashes only{but}: {', '.join(hash_only)}")
             recording.note("files", lines[-1])
         for line in lines:
-            recording.say(text.printable(line))
+            say(text.printable(line))
         recording.ledger.flush()  # what the command destroys is safe even if firsthand is killed
         if recording.ledger.failure:
             raise self._baseline.explain(recording.ledger.failure)
@@ -107,21 +112,21 @@ class Files(Part):
         self._spawn(self._keep_saves)
 
     def released(self) -> None:
-        self._unstored = self.recording.options.review
+        self._unstored = self._spec.review
         with suppress(OSError):  # a disk that is full stops the run anyway
-            (self.recording.scratch / scratch.UNSTORED).touch()
+            (self._recording.scratch / scratch.UNSTORED).touch()
 
     def observe(self, events: list[Event]) -> None:
         self._writers.observe(events)
 
     def step(self, number: int) -> None:
         if self._tracker:
-            self._tracker.step(number, self.recording.pid, self.around_step(number))
+            self._tracker.step(number, self._command.sandbox.pid, self._around_step(number))
 
     def finish(self) -> None:
         if not self._tracker:
             return
-        recording = self.recording
+        recording = self._recording
         by_path = {folder.path: folder for folder in self._tracker.folders}
         os.eventfd_write(self._over, 1)
         self._keep_whatever_the_size(by_path)
@@ -132,7 +137,7 @@ class Files(Part):
             if not recording.ledger.failure:  # which is told, once the other parts have finished
                 raise
             return
-        if recording.options.review:
+        if self._spec.review:
             path = text.from_os(self._workspace.path)
             last = by_path[path].node
             self._unreviewed = any(index.changes(self._first[path], last, path, 0))
@@ -143,9 +148,9 @@ class Files(Part):
             )
 
     def summary(self) -> list[str]:
-        if not self._tracker or self.recording.ledger.failure:
+        if not self._tracker or self._recording.ledger.failure:
             return []
-        recording = self.recording
+        recording = self._recording
         (recording.scratch / scratch.UNSTORED).unlink(missing_ok=True)
         for source, folder in self._lasting.items():
             cache.save(recording.store, source, self._rules, folder.node, recording.id)
@@ -164,7 +169,7 @@ class Files(Part):
         return lines + self._keep_limits()
 
     def close(self) -> None:
-        recording, self._closing = self.recording, True
+        recording, self._closing = self._recording, True
         if self._tracker:
             self._tracker.stop()
         os.eventfd_write(self._over, 1)
@@ -174,13 +179,12 @@ class Files(Part):
         if not self._unstored:
             scratch.drop_review(recording.scratch)
         else:
-            with suppress(OSError):  # the terminal may be gone
-                recording.say(
-                    "the run's changes could not all be stored, so its copy of the workspace is "
-                    f"kept in {recording.scratch / scratch.REVIEW}\n"
-                    f"  `firsthand apply {recording.id}` makes them from there, and "
-                    f"`firsthand rm {recording.id}` discards them."
-                )
+            say(
+                "the run's changes could not all be stored, so its copy of the workspace is "
+                f"kept in {recording.scratch / scratch.REVIEW}\n"
+                f"  `firsthand apply {recording.id}` makes them from there, and "
+                f"`firsthand rm {recording.id}` discards them."
+            )
         self._baseline.close()
 
     def matching(self, predicate: Callable[[str], bool]) -> list[str]:
@@ -219,9 +223,9 @@ class Files(Part):
 
     def _parent(self, path: str, opened: ExitStack) -> tuple[int | None, str]:
         """The open folder that holds a path, if the command can see it, and the name in it."""
-        plan = self.recording.plan
+        plan = self._plan
         binds = [plan.workspace, *reversed(plan.binds), plan.home, plan.tmp]
-        if not self.recording.isolated:
+        if not self._spec.isolated:
             binds = [Bind("/", "/", True, "system")]
         holders = [bind for bind in binds if within(text.to_os(path), bind.path)]
         if not holders:
@@ -243,10 +247,10 @@ class Files(Part):
         return parent, name
 
     def _check(self, workspace: str, home: str) -> None:
-        options = self.recording.options
+        spec = self._spec
         if (
             within(os.path.realpath(home), os.path.realpath(workspace))
-            and not options.any_workspace
+            and not spec.any_workspace
         ):
             what = "your home folder" if workspace == home else "a folder that holds your home"
             raise FirsthandError(
@@ -257,18 +261,18 @@ class Files(Part):
             )
 
     def _begin(self, place: Tracked, places: list[Tracked], copied: Node | None = None) -> None:
-        plan = self.recording.plan
+        plan = self._plan
         left_out = [
             os.path.join(place.source, rest) for rest in tracked.left_out(plan, place, places)
         ]
         self._baseline.begin(place, [*plan.hidden, *left_out], self._lasts(place), copied)
 
     def _lasts(self, place: Tracked) -> bool:
-        return not within(place.source, str(self.recording.scratch))
+        return not within(place.source, str(self._recording.scratch))
 
     def _first_scans(self, places: list[Tracked]) -> list[Folder]:
         """One folder for each place. The workspace's scan is under way already."""
-        review = self.recording.options.review
+        review = self._spec.review
         real = self._baseline.wait()
         if review:
             self._begin(places[0], places, real.node)
@@ -291,7 +295,7 @@ class Files(Part):
 
     def _keep_whatever_the_size(self, by_path: dict[str, Folder]) -> None:
         """For the last snapshot: files that were there before, moved or not, and leftovers."""
-        plan, first, limit = self.recording.plan, dict(self._first), self._rules.file_limit
+        plan, first, limit = self._plan, dict(self._first), self._rules.file_limit
 
         @functools.cache
         def inodes() -> set[int]:
@@ -308,21 +312,21 @@ class Files(Part):
             if private and gone and bind.path != self._workspace.path:
                 from firsthand.recorder.leftovers import Leftovers
 
-                state = self.recording.profile.state
+                state = self._profile.state
                 left = Leftovers(kind, private.path, first[private.path], state)
                 private.scanner.must_keep = left.must_keep
                 self._leftovers.append(left)
 
     def _keep_saves(self) -> None:
         shared = {source: folder for source, folder in self._lasting.items() if folder.shared}
-        if self.recording.options.review:
+        if self._spec.review:
             shared.pop(self._workspace.source, None)
         if not shared or not self._tracker:
             return
         from firsthand.snapshots.saves import Saves, is_small
 
         try:
-            saves = Saves(self._over, {*self.recording.plan.hidden, *tracked.KERNEL})
+            saves = Saves(self._over, {*self._plan.hidden, *tracked.KERNEL})
         except OSError as error:
             self._unheard = error.strerror or ""
             return
@@ -333,7 +337,7 @@ class Files(Part):
                 for source, paths in saved.items():
                     small = functools.partial(is_small, source)
                     self._tracker.keep_saves(shared[source], paths, small)
-                self.recording.store.blobs.sync()  # no event may follow that would do it
+                self._recording.store.blobs.sync()  # no event may follow that would do it
 
     def _spawn(self, work: Callable[[], None]) -> None:
         def guarded() -> None:
@@ -341,19 +345,19 @@ class Files(Part):
                 work()
             except (FirsthandError, OSError) as error:
                 if not self._closing:
-                    self.recording.stop("failure", f"the file history failed: {error}")
+                    self._recording.stop("failure", f"the file history failed: {error}")
 
         self._threads.append(threading.Thread(target=guarded, name="files", daemon=True))
         self._threads[-1].start()
 
     def _keep_limits(self) -> list[str]:
-        store, kept = self.recording.store, self._limits
+        store, kept = self._recording.store, self._limits
         if not limits.due(store.path):
             return []
         if kept.budget or kept.retention:
             from firsthand.snapshots import retention
 
-            return retention.enforce(store, kept, self.recording.id)
+            return retention.enforce(store, kept, self._recording.id)
         if (size := limits.size(store.path)) > limits.ADVISED_BUDGET:
             return [
                 f"the store is {format_size(size)}; `firsthand gc --budget SIZE --save` bounds it"

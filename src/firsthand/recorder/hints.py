@@ -13,7 +13,11 @@ from firsthand.isolation.paths import within, within_any
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Connect, Exec, Exit, Output, Syscall
 from firsthand.recorder import missing_modules
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
+from firsthand.model.spec import RunSpec
+from firsthand.isolation.plan import Plan
+from firsthand.recorder.command import Command
 from firsthand.secrets import is_secret_file
 
 MOST_HINTS = 5
@@ -29,19 +33,19 @@ _UNDER_REVIEW = (
     "git can't commit; commit after `firsthand apply`, or review from the top of the main work tree"
 )
 _DEBUGGER = (
-    "a debugger or strace was refused ptrace: a process has one tracer, and the supervisor is it; "
+    "a debugger or strace was refused ptrace, because firsthand is already tracing the process; "
     "--sensor ebpf, as root, allows them"
 )
 _LEAK_CHECK = (
-    "LeakSanitizer was refused ptrace: a process has one tracer, and the supervisor is it; "
+    "LeakSanitizer was refused ptrace, because firsthand is already tracing the process; "
     "--sensor ebpf, as root, allows it, and "
     "--env ASAN_OPTIONS=detect_leaks=0 keeps the other checks"
 )
 
 
 class Hints(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
+    def __init__(self, spec: RunSpec, plan: Plan, command: Command) -> None:
+        self._spec, self._plan, self._command = spec, plan, command
         self._folders: dict[int, str] = {}
         self._recent: dict[int, str] = {}  # a complaint is often written a word at a time
         self._wanted: dict[str, bool] = {}  # whether to write it
@@ -63,11 +67,11 @@ class Hints(Part):
                 self._scripts.pop(event.pid, None)
             elif type(event) is Connect and event.denied and event.path.startswith("/"):
                 self._want(event.path, False)
-            elif type(event) is Syscall and event.denied and self.recording.sensor.name != "ebpf":
+            elif type(event) is Syscall and event.denied and self._is_traced():
                 self._refused(event)
 
     def summary(self) -> list[str]:
-        plan = self.recording.plan
+        plan = self._plan
         for script, module in self._modules:
             holder = layout.bind_at(plan, os.path.realpath(text.to_os(script)))
             if holder and holder.reason == "toolchain":
@@ -75,6 +79,9 @@ class Hints(Part):
                     self._want(text.from_os(path), False)
         hints = (self._hint(text.to_os(path), write) for path, write in self._wanted.items())
         return [*list(dict.fromkeys(filter(None, hints)))[:MOST_HINTS], *sorted(self._tools)]
+
+    def _is_traced(self) -> bool:
+        return self._command.sandbox.sensor.name == "supervisor"
 
     def _refused(self, event: Syscall) -> None:
         from firsthand.audit.findings.refusals import is_leak_check
@@ -93,7 +100,7 @@ class Hints(Part):
                 self._modules[script, found[1] or ""] = None
             write = any(words in line for words in _READ_ONLY)
             if write or any(words in line for words in _MISSING):
-                folder = self._folders.get(event.pid) or self.recording.plan.workspace.path
+                folder = self._folders.get(event.pid) or self._plan.workspace.path
                 for quoted, bare in _PATH.findall(line):
                     self._want(os.path.normpath(os.path.join(folder, quoted or bare)), write)
 
@@ -102,18 +109,18 @@ class Hints(Part):
             self._wanted[path] = write or self._wanted.get(path, False)
 
     def _hint(self, path: str, write: bool) -> str:
-        plan = self.recording.plan
+        plan = self._plan
         private = [f"{plan.home.path}/{name}" for name in _CREDENTIAL_FOLDERS]
         never = [*plan.hidden, *private, plan.workspace.path, "/proc", "/sys", "/dev"]
         if write and not os.path.exists(path):
             path = os.path.dirname(path)
-        if not self.recording.isolated or within_any(path, never) or is_secret_file(path):
+        if not self._spec.isolated or within_any(path, never) or is_secret_file(path):
             return ""
         if not os.path.exists(path) or within(plan.home.path, path) or path == "/tmp":
             return ""
         holder = layout.bind_at(plan, os.path.realpath(path))
         shown = holder if holder and holder.reason not in ("home", "tmp") else None
-        if write and shown and shown.reason == "git" and self.recording.options.review:
+        if write and shown and shown.reason == "git" and self._spec.review:
             return _UNDER_REVIEW  # with a mount, the change would land unreviewed
         if write and shown and not shown.writable:
             return f"{path} is read-only inside; to allow it: --mount {shlex.quote(path + ':rw')}"

@@ -2,10 +2,11 @@
 
 import signal
 import threading
+from collections.abc import Callable
 from types import FrameType
 
 from firsthand.isolation.terminal import Terminal
-from firsthand.recorder.recording import Recording
+from firsthand.isolation.protocols import Sandbox
 
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGTERM", "SIGHUP")
 # Whoever sends these wants the run gone, and will kill the recorder next, before it can seal.
@@ -16,13 +17,15 @@ GRACE_SECONDS = 5
 class Job:
     """Made and closed on the main thread."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, flush: Callable[[], None]) -> None:
+        """`flush` makes the record durable, before the recorder is suspended."""
+        self._flush = flush
         self.terminal = Terminal.if_any()
         self._asked_to_stop = False
         self._last_call: threading.Timer | None = None
 
-    def start(self) -> None:
+    def start(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
         for name in _FORWARDED:
             number = signal.Signals[name]
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -50,8 +53,7 @@ class Job:
     def _resize(self) -> None:
         if self.terminal:
             self.terminal.resize()
-        if box := self._recording.box:  # a signal's handler must wait for no lock
-            threading.Thread(target=box.resize, daemon=True).start()
+        self._sandbox.resize()
 
     def _take(self) -> None:
         if self.terminal:
@@ -60,18 +62,18 @@ class Job:
 
     def _forward(self, number: int, _: FrameType | None) -> None:
         self._asked_to_stop = number == signal.SIGTSTP
-        self._recording.sensor.signal(number)
+        self._sandbox.signal(number)
         if signal.Signals(number).name in _FINAL and not self._last_call:
-            self._last_call = threading.Timer(GRACE_SECONDS, self._recording.sensor.kill)
+            self._last_call = threading.Timer(GRACE_SECONDS, self._sandbox.kill)
             self._last_call.daemon = True
             self._last_call.start()
 
     def _suspend(self) -> None:
-        self._recording.ledger.flush()
+        self._flush()
         if self.terminal:
             self.terminal.give_back()
         # To this thread, so that it goes no further until the job is continued.
         signal.pthread_kill(threading.get_ident(), signal.SIGSTOP)
         if self.terminal:
             self.terminal.take()
-        self._recording.sensor.signal(signal.SIGCONT)
+        self._sandbox.signal(signal.SIGCONT)

@@ -1,12 +1,15 @@
 """The part that holds a run to its limits, and records when one is hit."""
 
 import threading
-from pathlib import Path
 
+from firsthand import isolation
 from firsthand.isolation.limits import Cgroups
 from firsthand.model.events.run import Limit
 from firsthand.quantities import count, parse_duration, parse_size
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
+from firsthand.model.spec import RunSpec
+from firsthand.recorder.command import Command
 
 _EFFECTS = {
     "memory": ("--memory was hit: {} killed", "process", "processes"),
@@ -16,24 +19,19 @@ _EFFECTS = {
 
 
 class Limits(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        options = recording.options
-        memory = parse_size(options.memory) if options.memory else 0
-        pids = 0 if recording.box else options.pids  # gVisor's tasks are not the host's
-        self._cgroups = Cgroups(f"firsthand-{recording.id}", memory, pids, options.cpus)
+    def __init__(self, spec: RunSpec, recording: Recording, command: Command) -> None:
+        self._spec, self._recording, self._command = spec, recording, command
+        memory = parse_size(spec.memory) if spec.memory else 0
+        pids = 0 if isolation.KINDS[spec.isolation].own_kernel else spec.pids  # it counts its own
+        self._cgroups = Cgroups(f"firsthand-{recording.id}", memory, pids, spec.cpus)
         self._timer = None
-        if options.timeout:
-            self._timer = threading.Timer(parse_duration(options.timeout), self._time_is_up)
+        if spec.timeout:
+            self._timer = threading.Timer(parse_duration(spec.timeout), self._time_is_up)
         self._hits: dict[str, int] = {}
         self._started = False
 
     def start(self) -> None:
-        pid = self.recording.pid
-        children = Path(f"/proc/{pid}/task/{pid}/children")
-        waiting = children.read_text().split() if children.exists() else []
-        box = self.recording.box
-        self._cgroups.hold(box.processes() if box else [pid, *map(int, waiting)])
+        self._cgroups.hold(self._command.sandbox.processes())
         self._started = True
 
     def released(self) -> None:
@@ -61,11 +59,11 @@ class Limits(Part):
         self._cgroups.remove()
 
     def _time_is_up(self) -> None:
-        self.recording.ledger.append(Limit(limit="timeout"))
-        self.recording.stop("timeout", f"--timeout {self.recording.options.timeout} ran out")
+        self._recording.ledger.append(Limit(limit="timeout"))
+        self._recording.stop("timeout", f"--timeout {self._spec.timeout} ran out")
 
     def _record_hits(self) -> None:
         for limit, hits in self._cgroups.hits().items():
             if more := hits - self._hits.get(limit, 0):
                 self._hits[limit] = hits
-                self.recording.ledger.append(Limit(limit=limit, count=more))
+                self._recording.ledger.append(Limit(limit=limit, count=more))

@@ -6,8 +6,10 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from firsthand import isolation
 from firsthand.errors import FirsthandError
 from firsthand.isolation import bubblewrap, limits
 from firsthand.ledger import Store
@@ -29,14 +31,16 @@ class Check:
 
 def checks() -> Iterator[Check]:
     yield _check("store", _store, required=True)
-    yield _check("recording", lambda: trial(isolation="none"), required=True)
+    yield _check("recording", partial(_isolation, "none"), required=True)
     yield _check("bubblewrap", lambda: bubblewrap.find(os.environ, os.getcwd()), required=True)
-    yield _check("sandbox", trial, required=True)
+    yield _check("sandbox", partial(_isolation, "namespaces"), required=True)
     yield _check("ebpf", _ebpf)
-    yield _check("gvisor", _gvisor)
+    for name, kind in isolation.KINDS.items():
+        if kind.own_kernel:
+            yield _check(name, partial(_isolation, name))
     yield _check("kernel rules", kernel_rules)
     for controller, flag in limits.FLAGS.items():
-        yield _check(flag, lambda: _limit(controller))  # noqa: B023 (called at once)
+        yield _check(flag, partial(_limit, controller))
 
 
 def trial(*command: str, **flags: Any) -> str:
@@ -88,17 +92,8 @@ def _ebpf() -> str:
     return f"{recorded}; rules take the supervisor" if lsm.absence() else recorded
 
 
-def _gvisor() -> str:
-    from firsthand.isolation.gvisor import runsc
-
-    program = runsc.find(os.environ, os.getcwd())
-    try:
-        trial("ls", "-ld", "/", isolation="gvisor")  # Debian 12's own release fails at its statx
-    except FirsthandError as error:
-        is_runscs = "runsc" in error.cause or "trial run" in error.cause
-        remedy = runsc.GET_ONE if is_runscs else error.remedy
-        raise FirsthandError(f"{program}: {error.cause}", remedy) from None
-    return f"a trial run was recorded under {program}"
+def _isolation(name: str) -> str:
+    return isolation.KINDS[name].load().examine(partial(trial, isolation=name))
 
 
 def _store() -> str:

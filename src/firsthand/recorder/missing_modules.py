@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from firsthand import regex
-from firsthand.home.git.repository import read
+from firsthand.isolation.repository import read
 
 COMPLAINT = regex.lazy(r"No module named '(\w+)|Cannot find (?:module|package) '")
 

@@ -5,19 +5,20 @@ import resource
 import shlex
 import socket
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
 from firsthand.gateway.access import Access, Refusal
 from firsthand.gateway.callers import Caller, Callers
-from firsthand.gateway.config import GatewayConfig, GatewaySocket, Guard, Remembered, Suspended
 from firsthand.gateway.credentials import keys
 from firsthand.gateway.credentials.logins import HeldLogin
 from firsthand.gateway.credentials.mcp_logins import McpLogins
 from firsthand.gateway.credentials.placeholders import OutputScrubber, Secrets
+from firsthand.gateway.config import GatewaySocket, Guard, Remembered, GatewayConfig, Suspended
 from firsthand.gateway.thread import Gateway
 from firsthand.gateway.transport import listeners, trust
 from firsthand.gateway.transport.certificates import Authority
@@ -28,34 +29,48 @@ from firsthand.model.events import Event
 from firsthand.model.events.kernel import Bind, Connect, Exec, Listen, Output
 from firsthand.model.events.network import Allow, Request
 from firsthand.model.hosts import HostRule
-from firsthand.recorder.agent_state import AgentState
+from firsthand.recorder.gateway_memory import GatewayMemory
+from firsthand.gateway.http.tap import Tap
 from firsthand.recorder.feedback import Explanations
-from firsthand.recorder.model import Model
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
+from firsthand.model.spec import RunSpec
+from firsthand.isolation.plan import Plan
+from firsthand.agents import Profile
+from firsthand.recorder.command import Command
 from firsthand.recorder.state_loan import read_plain
 
 _NAMED_IN_SUMMARY = 5
 _REMEMBERED = 1000
 
 
+class HostPolicy(NamedTuple):
+    """What a policy asks of the gateway."""
+
+    denied: Sequence[HostRule] = ()
+    locked: str = ""  # why no host may be allowed while the run lives
+    guards: Sequence[Guard] = ()
+    on_name: Sequence[Callable[[str, str], None]] = ()
+
+
 class Network(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        options, profile = recording.options, recording.profile
-        self.guards: list[Guard] = []
-        self.on_name: list[Callable[[str, str], None]] = []
-        self.locked = ""  # why no host may be allowed while the run lives
-        self.remembered: Remembered | None = None  # of the run whose memory this one restores
-        self._suspenders: dict[int, Callable[[], Suspended | None]] | None = None
-        self.secrets = Secrets()
-        self._output = OutputScrubber(self.secrets)
-        self._access = Access(recording.id, profile.endpoints, _parse(options.unread_hosts))
-        self._access.add(_parse(options.allow_hosts))
-        self._proxies = Proxies(recording.environ)
-        self._callers, self._stand_ins = Callers(), StandIns()
+    def __init__(self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile, command: Command, *, keys: Secrets, memory: GatewayMemory, policy: HostPolicy, tap: Tap, explanations: Explanations, private_copy: Callable[[Path], Path | None], restored_connection: Callable[[], GatewaySocket | None] | None) -> None:
+        """It adds the run's keys to `keys`. `private_copy` finds the run's own copy of a file."""
+        self._spec, self._recording, self._plan = spec, recording, plan
+        self._profile, self._command = profile, command
+        self._secrets, self._memory, self._policy, self._tap = keys, memory, policy, tap
+        self._explanations, self._private_copy = explanations, private_copy
+        self._restored_connection = restored_connection
+        self._output = OutputScrubber(self._secrets)
+        self._access = Access(recording.id, profile.endpoints, _parse(spec.unread_hosts))
+        self._access.add(_parse(spec.allow_hosts))
+        self._proxies = Proxies(self._spec.environ)
+        self._callers, self._stand_ins = memory.callers, memory.stand_ins
+        self._port = 0  # the gateway's
+        self._steered: tuple[int, ...] = ()  # ports of loopback, which also go to the gateway
         self._logins: list[HeldLogin] = []
         self._mcp: McpLogins | None = None
-        self._doors: list[GatewaySocket] = []
+        self._sockets: list[GatewaySocket] = []
         self._loopback: dict[tuple[str, int], str] = {}
         self._gateway: Gateway | None = None
         self._allowing = threading.Lock()
@@ -63,52 +78,31 @@ class Network(Part):
         self._failed: dict[str, str] = {}  # why a request got no answer, by host
         self._warnings: dict[str, None] = {}
         self._hold_secrets()
+        self._access.add(policy.denied)
         self._check(self._access.rules)
 
-    def add_rules(self, rules: Iterable[HostRule]) -> None:
-        """Before the run starts."""
-        self._access.add(rules)
-
-    def make_resumable(self) -> None:
-        """After `prepare`, in a run that will call `remember` and `suspend`."""
-        self._suspenders = {}
-        self._authority.keep_secrets()
-
-    def remember(self) -> Remembered:
-        names, servers = self._stand_ins.names(), dict(self._callers.servers)
-        return Remembered(root=self._authority.root(), names=names, servers=servers)
-
-    def suspend(self, exchange: int) -> Suspended | None:
-        """On the gateway's loop, while the exchange's request is held."""
-        suspender = (self._suspenders or {}).get(exchange)
-        return suspender() if suspender else None
-
-    def resume(self, connection: socket.socket, suspended: Suspended) -> None:
-        assert self._gateway
-        self._gateway.open(GatewaySocket(connection, "outbound", suspended))
-
     def _hold_secrets(self) -> None:
-        recording, access = self.recording, self._access
-        options, profile = recording.options, recording.profile
-        given = (request.partition("=") for request in options.env)
-        environ = {**profile.saved_keys, **recording.environ}
+        recording, access = self._recording, self._access
+        spec, profile = self._spec, self._profile
+        given = (request.partition("=") for request in spec.env)
+        environ = {**profile.saved_keys, **self._spec.environ}
         environ |= {name: value for name, equals, value in given if equals}
         key = recording.store.secret("placeholder")
-        self._variables = keys.from_environment(environ, profile.keys, options.secrets, key)
+        self._variables = keys.from_environment(environ, profile.keys, spec.secrets, key)
         for secret in self._variables:
-            self.secrets.add(secret)
+            self._secrets.add(secret)
             for rule, _ in secret.places if secret.any_header else ():
                 # It opens its host, but never widens a rule that already speaks of it.
                 if not any(other.covers(rule.host, rule.port or None) for other in access.rules):
                     access.add([rule])
-        self._logins = [HeldLogin(login, self.secrets, key) for login in profile.state.logins]
+        self._logins = [HeldLogin(login, self._secrets, key) for login in profile.state.logins]
         access.add(login.token_rule for login in self._logins if login.token_rule)
         if file := profile.state.mcp_tokens:
-            self._mcp = McpLogins(file, self._logins, self.secrets, key, options.save_settings)
+            self._mcp = McpLogins(file, self._logins, self._secrets, key, spec.save_settings)
 
     def _check(self, rules: list[HostRule]) -> None:
         for _, port in listeners.loopback_places(rules):
-            if port in self.recording.options.publish:
+            if port in self._spec.publish:
                 raise FirsthandError(
                     f"port {port} is both published and allowed on the host's loopback",
                     "--publish is for a server inside, --allow-host for one outside. Choose one.",
@@ -119,7 +113,7 @@ class Network(Part):
                     f"--unread-host can't be held to methods or paths, as in {rule}",
                     "Name the host alone, or use --allow-host.",
                 )
-            keyed = (place for secret in self.secrets.all for place, _ in secret.places)
+            keyed = (place for secret in self._secrets.all for place, _ in secret.places)
             for needed in (*self._access.models, *keyed):
                 if rule.covers(needed.host, needed.port or None):
                     raise FirsthandError(
@@ -129,39 +123,41 @@ class Network(Part):
                     )
 
     def prepare(self) -> None:
-        recording, plan = self.recording, self.recording.plan
-        self._check(self._access.rules)
-        self._authority = Authority(recording.id, self.remembered.root if self.remembered else None)
-        if self.remembered:
-            self._callers.servers |= self.remembered.servers
-            for name in self.remembered.names:
-                self._stand_ins.address(name)
-        self._roots = trust.host_roots(recording.environ)
+        plan = self._plan
+        self._roots = trust.host_roots(self._spec.environ)
         # Only unread hosts, and loopback when it is the host's own, show other certificates.
-        others = self._roots if self._access.unread_rules or not recording.isolated else b""
-        bundle = self._authority.pem + others
-        plan.env |= dict.fromkeys(trust.VARIABLES, recording.provide("ca.pem", bundle))
+        others = self._roots if self._access.unread_rules or not self._spec.isolated else b""
+        bundle = self._memory.authority.pem + others
+        plan.env |= dict.fromkeys(trust.VARIABLES, self._provide("ca.pem", bundle))
         for name, value in plan.env.items():
-            plan.env[name] = self.secrets.scrub_text(value)
+            plan.env[name] = self._secrets.scrub_text(value)
         plan.env |= {secret.name: secret.placeholder for secret in self._variables}
-        if recording.isolated:
+        if self._spec.isolated:
             plan.files |= dict.fromkeys(trust.system_bundles(), bundle)
-            if stores := trust.java_stores(recording.environ):
+            if stores := trust.java_stores(self._spec.environ):
                 plan.files |= dict.fromkeys(stores, trust.java_store(bundle))
             plan.files["/etc/resolv.conf"] = listeners.RESOLV_CONF
             self._mask_logins()
-            for port in dict.fromkeys(recording.options.publish):
-                self._doors.append(listeners.published(port))
+            for port in dict.fromkeys(self._spec.publish):
+                self._sockets.append(listeners.published(port))
+
+    def _provide(self, name: str, content: bytes) -> str:
+        """Gives the command a read-only file, and returns the path at which it will find it."""
+        if self._spec.isolated:
+            path = f"/run/firsthand/{name}"
+            self._plan.files[path] = content
+            return path
+        (self._recording.scratch / name).write_bytes(content)
+        return str(self._recording.scratch / name)
 
     def _mask_logins(self) -> None:
-        state = self.recording.part(AgentState)
-        if self._mcp and (inside := state.private(self._mcp.file.path)):
+        if self._mcp and (inside := self._private_copy(self._mcp.file.path)):
             self._mcp.read_inside = lambda: read_plain(inside)
         for held in self._logins:
             path = held.login.path
             if not held.present:
                 continue
-            if not (copy := state.private(path)):
+            if not (copy := self._private_copy(path)):
                 self._warn(f"the run could read the login in {path}: a mount shows the real file")
                 continue
             content = held.mask(read(copy if copy.exists() else path))
@@ -171,58 +167,64 @@ class Network(Part):
             copy.write_bytes(content)
 
     def start(self) -> None:
-        recording = self.recording
+        recording = self._recording
         # A connection takes two descriptors. The command has inherited the user's limit by now.
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        make = recording.inside_socket if recording.isolated else socket.socket
-        if recording.isolated:
-            self._doors += listeners.resolver(make)
-        self._doors += self._open_loopback(self._access.rules)
-        self._doors.append(GatewaySocket(listeners.listener(make, "127.0.0.1", 0), "outbound"))
-        recording.gateway_port = self._doors[-1].socket.getsockname()[1]
-        if not recording.isolated:
-            recording.steered_ports = tuple({port for _, port in self._loopback})
-        setting = GatewayConfig(
+        make = self._command.sandbox.inside_socket
+        if self._spec.isolated:
+            self._sockets += listeners.resolver(make)
+        self._sockets += self._open_loopback(self._access.rules)
+        self._sockets.append(GatewaySocket(listeners.listener(make, "127.0.0.1", 0), "outbound"))
+        self._port = self._sockets[-1].socket.getsockname()[1]
+        if not self._spec.isolated:
+            self._steered = tuple({port for _, port in self._loopback})
+        self._command.steer(self._port, self._steered)
+        config = GatewayConfig(
             access=self._access,
-            secrets=self.secrets,
+            secrets=self._secrets,
             logins=self._logins,
             mcp=self._mcp,
-            authority=self._authority,
+            authority=self._memory.authority,
             roots=self._roots,
             proxies=self._proxies,
             callers=self._callers,
             stand_ins=self._stand_ins,
-            isolated=recording.isolated,
-            tap=recording.part(Model),
-            guards=self.guards,
-            on_name=self.on_name,
+            isolated=self._spec.isolated,
+            tap=self._tap,
+            guards=list(self._policy.guards),
+            on_name=list(self._policy.on_name),
             is_side=self._is_side,
             inside_socket=make,
-            dial_inside=recording.box.dial if recording.box else None,
-            suspenders=self._suspenders,
+            dial_inside=self._command.sandbox.dial,
+            suspenders=self._memory.suspenders,
             record=recording.ledger.extend,
             put=lambda data, like: recording.ledger.blobs.put(data, like=like),
-            sync=recording.sensor.sync,
+            sync=self._command.sync,
             refused=self._note_refusal,
             unheard=self._note_unheard,
             warn=self._warn,
             fail=lambda words: recording.stop("failure", words),
         )
-        self._gateway = Gateway(setting, self._doors, expected=bool(recording.profile.name))
-        recording.controls["allow"] = self._allow
+        self._gateway = Gateway(config, self._sockets, expected=bool(self._profile.name))
+
+    def released(self) -> None:
+        """A restored agent's request is taken up only now, when the policy's guard has been told."""
+        if self._restored_connection and (connection := self._restored_connection()):
+            assert self._gateway
+            self._gateway.open(connection)
 
     def _open_loopback(self, rules: list[HostRule]) -> list[GatewaySocket]:
         opened = []
         for place, host in listeners.loopback_places(rules).items():
             if place not in self._loopback:
-                if self.recording.isolated:
-                    opened.append(listeners.to_loopback(self.recording.inside_socket, *place))
+                if self._spec.isolated:
+                    opened.append(listeners.to_loopback(self._command.sandbox.inside_socket, *place))
                 self._loopback[place] = host
         return [door for door in opened if door]
 
     def observe(self, events: list[Event]) -> None:
-        masks = self.secrets.masks
+        masks = self._secrets.masks
         for event in events:
             if type(event) is Connect:
                 self._connect(event)
@@ -233,30 +235,29 @@ class Network(Part):
             elif masks and type(event) is Output:
                 event.data = self._output.feed((event.process, event.fd), event.data)
             elif masks and type(event) is Exec:
-                event.argv = [self.secrets.scrub_text(word) for word in event.argv]
+                event.argv = [self._secrets.scrub_text(word) for word in event.argv]
 
     def _connect(self, event: Connect) -> None:
         if event.protocol not in ("tcp", "udp") or not event.address:
             return
-        recording = self.recording
         host = event.host = self._stand_ins.name(event.address)
         if event.protocol == "udp":
             self._callers.resolvers[event.local_port] = event.process
             return
-        door = recording.gateway_port
+        door = self._port
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         if not hosts.is_loopback(host):
             # Without isolation an address may yet turn out to be an allowed name's.
-            if recording.isolated and (refusal := self._access.connection(host, event.port)):
+            if self._spec.isolated and (refusal := self._access.connection(host, event.port)):
                 event.denied = event.denied or refusal.rule
         elif event.port == door:
             host = ""
-        elif recording.isolated:
+        elif self._spec.isolated:
             door = event.port
             if (host, door) not in self._loopback and (host, door) != (listeners.RESOLVER, 53):
                 return
             host = self._loopback.get((host, door), host)
-        elif event.port in recording.steered_ports:
+        elif event.port in self._steered:
             host = self._loopback.get((host, event.port), host)
         else:
             return
@@ -264,9 +265,9 @@ class Network(Part):
             caller = Caller(event.process, host, event.port if host else 0, event.local_port)
             self._callers.tell((door, event.local_port), caller)
 
-    def _allow(self, request: dict[str, Any]) -> dict[str, Any]:
-        if self.locked:
-            raise FirsthandError("no host can be added to this run", self.locked)
+    def allow(self, request: dict[str, Any]) -> dict[str, Any]:
+        if self._policy.locked:
+            raise FirsthandError("no host can be added to this run", self._policy.locked)
         rules = hosts.parse(str(request["host"]))
         self._check(rules)
         for rule in rules:
@@ -278,26 +279,26 @@ class Network(Part):
                     )
         with self._allowing:
             if not self._gateway:
-                raise FirsthandError(f"run {self.recording.id} has ended")
+                raise FirsthandError(f"run {self._recording.id} has ended")
             opened = self._open_loopback(rules)
-            self.recording.ledger.extend([Allow(rule=str(rule)) for rule in rules])
+            self._recording.ledger.extend([Allow(rule=str(rule)) for rule in rules])
             self._access.add(rules)
             for door in opened:
                 self._gateway.open(door)
-        return {"rules": list(map(str, rules)), "workspace": self.recording.options.workspace}
+        return {"rules": list(map(str, rules)), "workspace": self._spec.workspace}
 
     def _is_side(self, host: str) -> bool:
-        return any(fnmatchcase(host, glob) for glob in self.recording.profile.side_hosts)
+        return any(fnmatchcase(host, glob) for glob in self._profile.side_hosts)
 
     def _note_refusal(self, host: str, refusal: Refusal) -> None:
-        if self.recording.failure:  # a limit has ended the run, and the summary says which
+        if self._recording.failure:  # a limit has ended the run, and the summary says which
             return
         if len(self._refused) < _REMEMBERED and not self._is_side(host):
             self._refused.setdefault((host, refusal.rule), refusal.remedy)
 
     def _note_unheard(self, request: Request, host: str, words: str, by_tool: bool) -> None:
         if by_tool:
-            self.recording.part(Explanations).tell(request, words)
+            self._explanations.tell(request, words)
         if not (request.denied or self._is_side(host)) and len(self._failed) < _NAMED_IN_SUMMARY:
             self._failed.setdefault(host, words.removeprefix("firsthand "))
 
@@ -322,14 +323,14 @@ class Network(Part):
             lines.append(f"refused {host} (rule: {rule}){how}")
         if (more := len(self._refused) - _NAMED_IN_SUMMARY) > 0:
             lines.append(
-                f"refused {more} more: `firsthand events {self.recording.id} --kind connection`"
+                f"refused {more} more: `firsthand events {self._recording.id} --kind connection`"
             )
         lines += [*self._failed.values(), *(self._mcp.lines if self._mcp else ())]
         return [*lines, *(one for one in self._warnings if not any(one in line for line in lines))]
 
     def close(self) -> None:
         self.finish()
-        for door in self._doors:
+        for door in self._sockets:
             with contextlib.suppress(OSError):
                 door.socket.close()
 

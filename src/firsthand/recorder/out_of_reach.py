@@ -12,7 +12,10 @@ from firsthand.model.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename,
 from firsthand.recorder import in_memory
 from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.hints import MOST_HINTS
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
+from firsthand.model.spec import RunSpec
+from firsthand.isolation.plan import Plan
 from firsthand.secrets import is_secret_file
 
 _OF_THE_SANDBOX = (*parent_folders.IN_MEMORY, "/proc", "/dev", "/newroot", "/oldroot")
@@ -44,8 +47,9 @@ _LISTS_FILES = frozenset({"status", "add", "commit", "stash", "ls-files"})
 
 
 class OutOfReach(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
+    def __init__(self, spec: RunSpec, plan: Plan, explanations: Explanations) -> None:
+        self._spec, self._plan = spec, plan
+        self._explanations = explanations
         self._commands: dict[int, list[str]] = {}  # by pid
         self._hints: dict[str, None] = {}
         self._sealed: list[str] = []
@@ -53,11 +57,11 @@ class OutOfReach(Part):
         self._withheld_folders: tuple[str, ...] = ()
         self._workspace = ""  # with a slash at its end
         self._private: set[str] = set()
-        self._in_memory = in_memory.InMemory(recording.plan)
+        self._in_memory = in_memory.InMemory(plan)
 
     def start(self) -> None:
-        plan = self.recording.plan
-        if self.recording.isolated:
+        plan = self._plan
+        if self._spec.isolated:
             self._workspace = text.from_os(plan.workspace.path).rstrip("/") + "/"
             self._sealed = parent_folders.to_seal(plan)
             trees = [bind.path for bind in plan.binds if bind.reason == "git"]
@@ -86,7 +90,7 @@ class OutOfReach(Part):
                 self._made(event, event.to)
             elif type(event) is Exec and not event.errno:
                 self._commands[event.pid] = event.argv
-                if self.recording.plan.unlisted and event.exe.endswith("/git"):
+                if self._plan.unlisted and event.exe.endswith("/git"):
                     self._ran_git(event)
             elif type(event) is Unlink and event.path.startswith(in_memory.FOLDERS):
                 self._in_memory.follow(event)
@@ -99,7 +103,7 @@ class OutOfReach(Part):
     def _made(self, event: Open | Mkdir | Link | Rename, path: str) -> None:
         is_near = path.startswith(in_memory.FOLDERS) or event.path.startswith(in_memory.FOLDERS)
         if is_near and not isinstance(event, Mkdir) and (folder := self._in_memory.follow(event)):
-            workspace = self.recording.plan.workspace.path
+            workspace = self._plan.workspace.path
             self._tell(event, _IN_MEMORY.format(folder=folder, workspace=workspace), path)
         if path.startswith(self._workspace) or event.denied or event.unresolved:
             return
@@ -109,7 +113,7 @@ class OutOfReach(Part):
             self._kept_inside(event, text.to_os(path))
 
     def _refused(self, event: Event, path: str) -> None:
-        plan = self.recording.plan
+        plan = self._plan
         if layout.shows(plan, path) or not os.path.isabs(path):
             return
         private = layout.bind_at(plan, path)
@@ -132,21 +136,21 @@ class OutOfReach(Part):
     def _kept_inside(self, event: Open | Mkdir | Link | Rename, path: str) -> None:
         """Programs make what they like in HOME and /tmp. What the command spelled out is different:
         it was meant for the user's HOME, or for a place beside the workspace."""
-        plan = self.recording.plan
+        plan = self._plan
         folder, name = os.path.split(path)
         spelled = text.from_os(f"/{name}" if folder == plan.home.path else f"../{name}")
         command = self._commands.get(event.pid, ())
         if name.startswith(".") or not any(spelled in word for word in command):
             return
         if not layout.shows(plan, path):
-            kept = self.recording.options.sandbox and folder == plan.home.path
+            kept = self._spec.sandbox and folder == plan.home.path
             fate = "only runs in this sandbox see" if kept else "is removed when the run ends"
             self._tell(event, _PRIVATE.format(path=path, fate=fate, workspace=plan.workspace.path))
 
     def _wanted(self, event: Open, path: str) -> None:
         if not os.path.isfile(path) or os.path.basename(path) in (".gitignore", ".gitattributes"):
             return
-        plan = self.recording.plan
+        plan = self._plan
         is_near = path in plan.with_token or within_any(path, plan.unneeded)
         self._tell(event, (_NEAR_PROGRAMS if is_near else _WITHHELD).format(path=path), event.path)
         if not is_secret_file(path):
@@ -156,12 +160,12 @@ class OutOfReach(Part):
 
     def _ran_git(self, event: Exec) -> None:
         if _LISTS_FILES.intersection(event.argv):
-            paths = self.recording.plan.unlisted
+            paths = self._plan.unlisted
             named = ", ".join(paths[:MOST_HINTS]) + " and more" * (len(paths) > MOST_HINTS)
             self._tell(event, _UNLISTED.format(paths=named), text.from_os(paths[0]))
 
     def _tell(self, event: Event, words: str, about: str = "") -> None:
-        self.recording.part(Explanations).tell(event, text.from_os(words), about)
+        self._explanations.tell(event, text.from_os(words), about)
 
     def _hint(self, line: str) -> None:
         if len(self._hints) < MOST_HINTS:

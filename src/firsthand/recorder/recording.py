@@ -1,126 +1,128 @@
-"""What the parts of a run share, and what a part is."""
+"""One run's place in the store, and the stages by which every run is recorded into it."""
 
 from __future__ import annotations
 
-import socket
+import contextlib
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Protocol
+
+import msgspec
 
 from firsthand import text
+from firsthand.ledger import Store, Writer
 from firsthand.model.events import Event
-from firsthand.model.events.run import Note
+from firsthand.model.events.run import End, Note
+from firsthand.recorder.part import Part
 
-if TYPE_CHECKING:
-    from firsthand.agents import Profile
-    from firsthand.isolation.gvisor.box import Box
-    from firsthand.isolation.plan import Plan
-    from firsthand.ledger import Store, Writer
-    from firsthand.model.options import Options
-    from firsthand.sensors.base import Sensor
-
-P = TypeVar("P", bound="Part")
+FINDINGS_STATUS, TIMEOUT_STATUS, FAILURE_STATUS = 123, 124, 125
 
 
-class Part:
-    """One concern of a run. The recorder calls each stage on every part, in the parts' order."""
+class Workload(Protocol):
+    """What is recorded: a command that firsthand starts, or processes that it attaches to."""
 
-    def __init__(self, recording: Recording) -> None:
-        """Check the options here: an error stops the run before anything is stored."""
-        self.recording = recording
+    def launch(self, emit: Callable[[list[Event]], None]) -> list[Event]:
+        """Returns the run's first events, from its Start. Nothing is emitted before `release`."""
 
-    def prepare(self) -> None:
-        """Add to the plan. The ledger is not open yet."""
+    def release(self) -> None: ...
 
-    def start(self) -> None:
-        """The sandbox stands and the ledger is open; the command starts when all have returned."""
+    def wait(self) -> bool:
+        """Until all is emitted. False if the workload could not be started."""
 
-    def released(self) -> None:
-        """The command has just been let go."""
+    def stop(self) -> None:
+        """Makes `wait` return. Safe from any thread, at any time."""
 
-    def observe(self, events: list[Event]) -> None:
-        """Sees the sensor's events on its thread, before the ledger does, and may fill them in."""
-
-    def step(self, number: int) -> None:
-        """The request of this step has arrived. The model's reply is held until this returns."""
-
-    def finish(self) -> None:
-        """The workload is dead and the ledger is still open. Called in reverse order."""
-
-    def summary(self) -> list[str]:
-        """Lines for the end of the run, which is sealed by now."""
-        return []
-
-    def fails_run(self) -> bool:
-        """Whether `--fail-on` has tripped. Asked after the seal."""
-        return False
+    def end(self) -> End: ...
 
     def close(self) -> None:
-        """Release everything. Always called, whichever stages ran."""
+        """Always called."""
 
 
-@dataclass(eq=False, repr=False)
+class Ending(msgspec.Struct, frozen=True):
+    run: str
+    status: int  # for the shell
+    lines: list[str]  # for the user
+
+
 class Recording:
-    id: str
-    options: Options
-    environ: dict[str, str]  # the user's, on the host
-    store: Store
-    scratch: Path  # private to the run, hidden from the sandbox, and removed at the end
-    profile: Profile
-    plan: Plan
-    sensor: Sensor
-    parts: list[Part] = field(default_factory=list)
-    # What `recorder.control.ask` can ask of the live run, by verb. Each runs on its own thread.
-    controls: dict[str, Callable[[dict[str, Any]], dict[str, Any]]] = field(default_factory=dict)
-    gateway_port: int = 0  # set by the network part when it starts
-    steered_ports: tuple[int, ...] = ()  # of loopback, which also go to the gateway; set with it
-    parent: str = ""  # the run that this one is forked from
-    box: Box | None = None  # the sandbox, under gVisor
-    frozen: bool = False  # by a pause, which is no suspension of the job
-    failure: tuple[str, str] | None = None  # End's reason and detail, if firsthand ended the run
+    ledger: Writer  # from `Part.start` on
 
-    # From `Part.start` on:
-    ledger: Writer = field(init=False)
-    pid: int = field(init=False)  # on the host, of the sandbox's first process
-    # Makes a socket in the sandbox's network, from a family and a type. It may bind any port.
-    inside_socket: Callable[[int, int], socket.socket] = field(init=False)
+    def __init__(self, store: Store, signing_key: str = "", ran_elsewhere: bool = False) -> None:
+        self.store, self.id = store, store.new_id()
+        self.failure: tuple[str, str] | None = None  # End's reason and detail, if it was stopped
+        self._signing_key, self._ran_elsewhere = signing_key, ran_elsewhere
+        self._workload: Workload | None = None
 
-    @property
-    def isolated(self) -> bool:
-        return self.options.isolation != "none"
-
-    @property
-    def root(self) -> str:
-        """Where the sandbox's files are seen from the host."""
-        return self.box.root if self.box else f"/proc/{self.pid}/root"
-
-    def part(self, kind: type[P]) -> P:
-        return next(part for part in self.parts if isinstance(part, kind))
-
-    def provide(self, name: str, content: bytes) -> str:
-        """Give the command a read-only file, and return the path at which it will find it."""
-        if self.isolated:
-            path = f"/run/firsthand/{name}"
-            self.plan.files[path] = content
-            return path
-        (self.scratch / name).write_bytes(content)
-        return str(self.scratch / name)
-
-    def open_step(self, number: int) -> None:
-        """Blocks, so call it off the gateway's loop."""
-        for part in self.parts:
-            part.step(number)
+    @cached_property
+    def scratch(self) -> Path:
+        """Private to the run, hidden from the sandbox, and removed at the end."""
+        return self.store.scratch(self.id).resolve()
 
     def note(self, topic: str, words: str) -> None:
         self.ledger.append(Note(topic=topic, text=words))
 
-    def say(self, words: str) -> None:
-        """Tell the user. Only before the command starts or after it ends: the screen is its own."""
-        print(f"firsthand: {text.printable(words, keep=chr(10))}", file=sys.stderr, flush=True)
-
     def stop(self, reason: str, detail: str) -> None:
-        """End the run from any thread. The first reason given is the one recorded."""
+        """Ends the run from any thread. The first reason given is the one recorded."""
         self.failure = self.failure or (reason, detail)
-        self.sensor.kill()
+        if self._workload:
+            self._workload.stop()
+
+    def run(self, workload: Workload, parts: Sequence[Part] = ()) -> Ending:
+        """From launch to seal."""
+
+        def emit(events: list[Event]) -> None:
+            for part in parts:
+                part.observe(events)
+            self.ledger.extend(events)
+
+        self._workload = workload
+        with contextlib.ExitStack() as stack:
+            for part in parts:
+                stack.callback(part.close)
+            stack.callback(workload.close)
+            for part in parts:
+                part.prepare()
+            first = workload.launch(emit)
+            self.ledger = self.store.create(self.id, self._signing_key, self._ran_elsewhere)
+            stack.callback(self.ledger.close)
+            self._start(first, parts)
+            workload.release()
+            for part in parts:
+                part.released()
+            has_run = workload.wait()
+            for part in reversed(parts):
+                part.finish()
+            return self._seal(workload.end(), parts, has_run)
+
+    def _start(self, first: list[Event], parts: Sequence[Part]) -> None:
+        self.ledger.on_failure(lambda error: self.stop("failure", str(error)))
+        try:
+            self.ledger.extend(first)
+            for part in parts:
+                part.start()
+        except BaseException:
+            # Nothing ran, so there is no run.
+            self.ledger.close()
+            self.store.remove(self.id)
+            raise
+
+    def _seal(self, end: End, parts: Sequence[Part], has_run: bool) -> Ending:
+        self.ledger.append(end)
+        self.ledger.seal()
+        self.ledger.close()
+        if self.ledger.failure:
+            return Ending(self.id, FAILURE_STATUS, [str(self.ledger.failure)])
+        lines = [end.detail] if end.detail else []
+        if has_run:
+            lines += [line for part in reversed(parts) for line in part.summary()]
+        has_tripped = end.reason != "failure" and any(part.fails_run() for part in parts)
+        return Ending(self.id, FINDINGS_STATUS if has_tripped else end.exit_code, lines)
+
+
+def say(*lines: str) -> None:
+    """Tells the user. Only before the command starts or after it ends: the screen is its own."""
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        for line in lines:
+            print(f"firsthand: {text.printable(line, keep=chr(10))}", file=sys.stderr, flush=True)

@@ -20,7 +20,8 @@ from firsthand import text
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.alerts import Secret
 from firsthand.recorder.files import Files
-from firsthand.recorder.recording import Part, Recording
+from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
 from firsthand.recorder.secret_links import MOST_LINKS, SecretLinks
 from firsthand.secrets import Known, files, paths
 from firsthand.secrets.redactor import MOST_VALUES
@@ -35,9 +36,9 @@ _SYSTEM = ("/usr/", "/lib", "/etc/", "/proc/", "/sys/", "/dev/", "/nix/", "/opt/
 
 
 class Secrets(Part):
-    def __init__(self, recording: Recording) -> None:
-        super().__init__(recording)
-        self._workspace = ""
+    def __init__(self, recording: Recording, workspace: str, history: Files) -> None:
+        self._recording = recording
+        self._files, self._workspace = history, text.from_os(workspace).rstrip("/") + "/"
         self._recorded: set[tuple[str, str]] = set()  # each path and value
         self._cautious = self._said = 0
         self._contents: dict[str, int] = {}  # of each file when it was last read, hashed
@@ -53,9 +54,8 @@ class Secrets(Part):
         self._fault: Exception | None = None
 
     def start(self) -> None:
-        self._workspace = text.from_os(self.recording.plan.workspace.path).rstrip("/") + "/"
-        self._links.add(self.recording.part(Files).links())
-        found = self.recording.part(Files).matching(self._is_read_early)
+        self._links.add(self._files.links())
+        found = self._files.matching(self._is_read_early)
         for path in list(filter(self._is_for_secrets, found))[:MOST_SECRET_FILES]:
             self._learn(path)
         settings = (path for path in found if not self._is_for_secrets(path))
@@ -97,7 +97,7 @@ class Secrets(Part):
         self.close()
         if self._fault:
             fault = f"{type(self._fault).__name__}: {self._fault}"
-            self.recording.note("secrets", f"not every file was searched for secrets ({fault})")
+            self._recording.note("secrets", f"not every file was searched for secrets ({fault})")
 
     def close(self) -> None:
         if self._thread.is_alive():
@@ -108,7 +108,7 @@ class Secrets(Part):
         return bool(self._links.secret_name(path))
 
     def _target(self, path: str) -> str | None:
-        return self._made.get(path) or self.recording.part(Files).target(path)
+        return self._made.get(path) or self._files.target(path)
 
     def _see_link(self, path: str, target: str | None) -> None:
         if paths.may_lead_to_secrets(path):
@@ -162,7 +162,7 @@ class Secrets(Part):
             self._fault = fault
 
     def _queued(self) -> Iterator[tuple[str, bytes | None]]:
-        recording, history = self.recording, None
+        recording, history = self._recording, None
         with ExitStack() as opened:
             for job in iter(self._queue.get, None):
                 if isinstance(job, str):
@@ -170,7 +170,7 @@ class Secrets(Part):
                     continue
                 path, as_before = job
                 if not as_before:
-                    yield path, recording.part(Files).read(path, files.LARGEST)
+                    yield path, self._files.read(path, files.LARGEST)
                     continue
                 if history is None:
                     from firsthand.snapshots.history import History
@@ -181,7 +181,7 @@ class Secrets(Part):
                     yield path, history.content(None if entry.folder else entry.id)
 
     def _learn(self, path: str) -> None:
-        self._record(path, self.recording.part(Files).read(path, files.LARGEST))
+        self._record(path, self._files.read(path, files.LARGEST))
 
     def _record(self, path: str, content: bytes | None) -> None:
         read_as = self._links.secret_name(path) or path
@@ -212,4 +212,4 @@ class Secrets(Part):
                         Secret(path=path, name=name, value=value, cautious=cautious, link=link)
                     )
             if fresh:
-                self.recording.ledger.extend(fresh)
+                self._recording.ledger.extend(fresh)

@@ -4,40 +4,35 @@ The copy stands at the workspace's own path, or an editable install or a virtual
 it would lead elsewhere. No policy applies: one among these files may be the agent's work.
 """
 
-from functools import partial
+import os
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from firsthand import text
-from firsthand.isolation.plan import Bind
-from firsthand.ledger import Reader, Store
+from firsthand.isolation.plan import Plan
+from firsthand.ledger import Store
 from firsthand.model.options import Options
-from firsthand.recorder.parts import PARTS
-from firsthand.recorder.policy import Policy
-from firsthand.recorder.record import record
-from firsthand.recorder.recording import Part, Recording
+from firsthand.model.spec import Parent
+from firsthand.recorder.inheritance import Inheritance
+from firsthand.recorder.part import Part
+from firsthand.recorder.record import new_recording
+from firsthand.recorder.resolve import resolve, user_home
+from firsthand.recorder.wiring import Setup, wire
 from firsthand.recorder.spawn import serve
 from firsthand.snapshots import History
 from firsthand.snapshots.restore import restore_to
 
 
-class _FinalFiles(Part):
-    """Comes first, so that no other part ever sees the user's workspace."""
-
-    def __init__(self, fork: Reader, recording: Recording) -> None:
-        super().__init__(recording)
-        history, copy = History(fork), recording.scratch / "workspace"
-        restore_to(history, history.latest.step, fork.start.workspace, copy)
-        recording.options.workspace = workspace = text.to_os(fork.start.workspace)
-        recording.plan.workspace = Bind(str(copy), workspace, True, "workspace")
-
-
 class _NoTrace(Part):
     """A fork's code must not change the user's repository, or the package caches of later runs."""
 
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
     def prepare(self) -> None:
-        plan = self.recording.plan
+        plan = self._plan
         plan.binds[:] = [
             replace(bind, writable=False) if bind.reason == "git" else bind
             for bind in plan.binds
@@ -61,9 +56,13 @@ def _check(message: dict[str, Any]) -> str:
                 if each.reason == "mount" and not each.path.startswith(f"{start.workspace}/")
             ],
         )
-        usual = [part for part in PARTS if part is not Policy]
-        parts = [partial(_FinalFiles, fork), *usual, _NoTrace]
-        return record(options, parts=parts, parent=start.run).run
+        spec = resolve(options, None, Parent(start.run, options.workspace, user_home(os.environ)))
+        with new_recording() as recording:
+            setup, history = Setup.of(spec, None, recording), History(fork)
+            copy = Path(setup.plan.workspace.source)
+            restore_to(history, history.latest.step, start.workspace, copy)
+            inherited = Inheritance(after=_NoTrace(setup.plan))
+            return recording.run(*wire(setup, recording, inherited)).run
 
 
 if __name__ == "__main__":

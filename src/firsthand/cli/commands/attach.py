@@ -7,12 +7,12 @@ from firsthand.ledger import Store
 
 
 @click.command()
-@click.option("--pid", type=click.IntRange(1), metavar="PID", help="It, and all that it starts.")
-@click.option("--cgroup", metavar="PATH", help="All in this cgroup, as of a container or a pod.")
+@click.option("--pid", type=click.IntRange(1), metavar="PID", help="Record this process and all that it starts.")
+@click.option("--cgroup", metavar="PATH", help="Record every process in this cgroup, such as a container's.")
 @click.option(
     "--model-from",
     type=click.Choice(["gateway", "openssl", "transcript"]),
-    help="Take model traffic from this, or fail. By default, from the best that there is.",
+    help="Where to get model traffic. By default, the best source available.",
 )
 @elsewhere.options
 def command(

@@ -56,6 +56,7 @@ def command(
     The fork runs unattended. Exits with its status, or with the first that is not 0 of several.
     """
     require_linux()
+    from firsthand import demo
     from firsthand.fork.request import Request, content
 
     sources = assignments(set_file, "--set-file PATH=SOURCE")
@@ -64,20 +65,22 @@ def command(
         set_results=assignments(set_result, "--set-result CALL=TEXT"),
         **{name: value for name, value in flags.items() if value is not None},
     )
-    with Store.default().choose(ref) as parent:
+    with Store.default().choose(ref) as parent, demo.model_for_fork(parent) as access:
+        os.environ.update(access)
         click.echo(printable(f"firsthand: forking run {parent.start.run}"), err=True)
         if repeat == 1:
-            from firsthand.fork.parts import record_fork
-            from firsthand.recorder.record import report
+            from firsthand.fork.record import record_fork
+            from firsthand.recorder.recording import say
 
-            report(ending := record_fork(parent, request))
+            ending = record_fork(parent, request)
+            say(*ending.lines)
             return ending.status
         from firsthand.fork.launch import spawn
 
         name, status = request.name, 0
         for number in range(1, repeat + 1):
             request.name = name and f"{name}-{number}"
-            with spawn(parent, request, stdout=1, stderr=2) as fork:
+            with spawn(parent, request, os.environ, stdout=1, stderr=2) as fork:
                 if fork.info.exit_code is None:
                     raise FirsthandError(f"fork {fork.info.id} was interrupted")
                 status = status or fork.info.exit_code

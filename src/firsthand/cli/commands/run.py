@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import click
 
-from firsthand import sensors
+from firsthand import isolation
 from firsthand.errors import FirsthandError
 from firsthand.isolation.diagnosis import require_linux
 from firsthand.model.options import Options
@@ -21,7 +21,7 @@ def _many(flag: str, name: str, metavar: str, help: str, **more: Any) -> Callabl
 @click.option("--name", help="A name to find the run by.")
 @click.option(
     "--isolation",
-    type=click.Choice(["namespaces", "gvisor", "none"]),
+    type=click.Choice(list(isolation.KINDS)),
     help="`gvisor` adds a second kernel. `none` records without isolating, for use inside a "
     "container or VM.",
 )
@@ -41,7 +41,7 @@ def _many(flag: str, name: str, metavar: str, help: str, **more: Any) -> Callabl
 @click.option("--rootfs", metavar="FOLDER", help="Use an unpacked image as the system.")
 @click.option("--save-settings", is_flag=True, help="Bring the agent's changed settings back out.")
 @_many("--allow-host", "allow_hosts", "HOST[:PORT]", "Allow a name, glob, CIDR or preset.")
-@_many("--unread-host", "unread_hosts", "HOST[:PORT]", "Allow a host, and leave its TLS unread.")
+@_many("--unread-host", "unread_hosts", "HOST[:PORT]", "Allow a host without decrypting its TLS.")
 @_many(
     "--publish",
     "publish",
@@ -49,7 +49,7 @@ def _many(flag: str, name: str, metavar: str, help: str, **more: Any) -> Callabl
     "Make a server inside reachable on the host's loopback.",
     type=click.IntRange(1, 65535),
 )
-@_many("--secret", "secrets", "NAME=HOST", "Keep a variable outside, and send it to HOST alone.")
+@_many("--secret", "secrets", "NAME=HOST", "Give the run a placeholder for a variable; only HOST gets the real value.")
 @click.option("--review", is_flag=True, help="Keep changes off the workspace until `apply`.")
 @_many("--hash-only", "hash_only", "FOLDER", "Keep only the hashes of a folder's files.")
 @click.option("--any-workspace", is_flag=True, help="Accept HOME or / as the workspace.")
@@ -67,9 +67,9 @@ def _many(flag: str, name: str, metavar: str, help: str, **more: Any) -> Callabl
     help="Exit with 123 on a finding this severe.",
 )
 @click.option(
-    "--checkpoints", metavar="N|off", help="Under gVisor, save memory at every Nth step, not each."
+    "--checkpoints", metavar="N|off", help="Under gVisor, take a checkpoint every N steps, or none."
 )
-@click.option("--checkpoint-budget", metavar="SIZE", help="Keep this much of them, and not 2G.")
+@click.option("--checkpoint-budget", metavar="SIZE", help="The most space for gVisor's checkpoints. The default is 2G.")
 @_many("--pause-at", "pause_at", "STEP", "Pause before this step.", type=click.IntRange(1))
 @_many(
     "--pause-on-call",
@@ -97,18 +97,15 @@ def command(**flags: Any) -> int:
     firsthand itself fails.
     """
     require_linux()
-    sensors.anticipate(flags["sensor"] or "auto", flags["isolation"] or "namespaces")
-    from firsthand.recorder.record import record, report
+    isolation.anticipate(flags["isolation"] or "namespaces", flags["sensor"] or "auto")
+    from firsthand.recorder.record import record
+    from firsthand.recorder.recording import say
 
     try:
         workspace = os.getcwd()
     except FileNotFoundError:
         raise FirsthandError("the current folder is gone", "Change to one that exists.") from None
-    given: dict[str, Any] = {
-        name: list(value) if isinstance(value, tuple) else value
-        for name, value in flags.items()
-        if value is not None
-    }
+    given = {name: value for name, value in flags.items() if value is not None}
     ending = record(Options(workspace=workspace, **given))
-    report(ending)
+    say(*ending.lines)
     return ending.status

@@ -5,11 +5,11 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from firsthand.home import nearby_secrets
-from firsthand.home.git import named_outside, repository, settings
+from firsthand.home import nearby_secrets, programs_inside
+from firsthand.home.git import named_outside, settings
 from firsthand.home.git.program import Git, InForce
 from firsthand.home.git.settings import Setting, Settings
-from firsthand.isolation import layout, visibility
+from firsthand.isolation import layout, repository, visibility
 from firsthand.isolation.paths import within, within_any
 from firsthand.isolation.plan import Bind, Plan
 
@@ -91,7 +91,7 @@ class GitInside:
                     programs += [entry.path for entry in os.scandir(folder) if entry.is_symlink()]
             programs.append(path)
             visibility.show(plan, path, False, "toolchain")
-        visibility.add_programs(plan, programs)
+        programs_inside.add_programs(plan, programs)
         if missing := [
             path for path in own.doubted if not layout.shows(plan, os.path.realpath(path))
         ]:

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from firsthand.errors import FirsthandError
-from firsthand.home.git import repository
 from firsthand.home.git import setting_rules as rules
 from firsthand.home.git.program import Git, InForce
-from firsthand.isolation import layout
+from firsthand.isolation import layout, repository
 from firsthand.isolation.paths import MOST_LINKS, links_along, within, within_any
 from firsthand.isolation.plan import Plan
 

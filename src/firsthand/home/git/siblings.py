@@ -15,10 +15,10 @@ import msgspec
 from firsthand import host_git, secrets
 from firsthand.errors import FirsthandError
 from firsthand.home import nearby_secrets
-from firsthand.home.git import repository
 from firsthand.home.git.program import Git
-from firsthand.home.git.repository import Repository
+from firsthand.isolation import repository
 from firsthand.isolation.paths import within, within_any
+from firsthand.isolation.repository import Repository
 from firsthand.secrets import files, shapes, value_kinds
 
 MOST_MOUNTS = 1000  # bubblewrap's time grows with the square of their number

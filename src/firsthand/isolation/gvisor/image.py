@@ -44,14 +44,7 @@ def pack(folder: Path, note: bytes, during: tuple[int, int], target: Path) -> st
             with open(folder / name, "rb") as source:
                 shutil.copyfileobj(source, packed, _PIECE)
     with target.open("rb") as file:
-        return digest(file)
-
-
-def digest(file: BinaryIO) -> str:
-    found = hashlib.sha256()
-    while piece := file.read(_PIECE):
-        found.update(piece)
-    return found.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Image:

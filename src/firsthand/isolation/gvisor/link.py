@@ -31,7 +31,7 @@ _MOST_HELD = 64 << 20  # for all channels together; then the relay waits
 _LAST_WORDS_SECONDS = 1
 
 
-class Door(Protocol):
+class Listener(Protocol):
     """Called on the link's thread."""
 
     def arrive(self, channel: int, port: int) -> None:
@@ -63,7 +63,7 @@ class Link:
         self._changed = threading.Condition()
         self._channels: dict[int, _Channel] = {}
         self._by_fd: dict[int, _Channel] = {}
-        self._doors: dict[int, Door] = {}
+        self._listeners: dict[int, Listener] = {}
         self._answers: dict[int, tuple[int, int] | None] = {}
         # Odd, and unlike those of any recorder that had this sandbox before a restore.
         self._ids = itertools.count(int.from_bytes(os.urandom(4)) >> 2 | 1 | 1 << 30, 2)
@@ -99,10 +99,10 @@ class Link:
         with self._changed:
             self._send(verb, id, data)
 
-    def listen(self, place: bytes, door: Door) -> tuple[int, int]:
-        """The door's id, and its port."""
+    def listen(self, place: bytes, listener: Listener) -> tuple[int, int]:
+        """The listener's id, and its port."""
         id = next(self._ids)
-        self._doors[id] = door
+        self._listeners[id] = listener
         return id, self._ask(LISTEN, id, place)
 
     def dial(self, port: int) -> socket.socket:
@@ -258,7 +258,7 @@ class Link:
         while len(heard) - at >= _HEADER.size:
             verb, id, length = _HEADER.unpack_from(heard, at)
             if length > MOST_DATA:
-                raise FirsthandError("the relay sent what is no frame")
+                raise FirsthandError("firsthand's relay inside gVisor sent a malformed message")
             if len(heard) < (end := at + _HEADER.size + length):
                 break
             self._heed(verb, id, bytes(heard[end - length : end]))
@@ -273,8 +273,8 @@ class Link:
             self._changed.notify_all()
         elif verb == ACCEPTED:
             self._accept(id, *_PAIR.unpack(data))
-        elif verb == DATAGRAM and id in self._doors:
-            self._doors[id].receive(data)
+        elif verb == DATAGRAM and id in self._listeners:
+            self._listeners[id].receive(data)
         elif verb == EXITED:
             (self.status,) = _NUMBER.unpack(data)
         elif channel := self._channels.get(id):
@@ -290,12 +290,12 @@ class Link:
             self._write(channel)
             self._settle(channel)
 
-    def _accept(self, id: int, door: int, port: int) -> None:
+    def _accept(self, id: int, listener: int, port: int) -> None:
         if id in self._channels or id < _CONNECTIONS_FROM:
             raise FirsthandError("the relay opened a channel twice")
         try:
-            self._doors[door].arrive(id, port)
-        except (KeyError, OSError):  # a door of the run that this one is forked from; or no room
+            self._listeners[listener].arrive(id, port)
+        except (KeyError, OSError):  # a listener of the parent run; or no room
             self._send(END, id)
             self._send(DEAF, id)
 

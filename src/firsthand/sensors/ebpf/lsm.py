@@ -15,6 +15,7 @@ from firsthand.policy import guard_messages
 from firsthand.policy.kernel import Layout
 from firsthand.sensors.ebpf.evaluator import Call, Evaluator, Kind
 from firsthand.sensors.ebpf.libbpf import Object
+from firsthand.sensors.protocols import Enforcer
 
 CALLED = ("told", "relayed")
 _ALWAYS = """process_forked process_exited bprm_check_security bprm_committed_creds task_alloc
@@ -63,7 +64,7 @@ def programs_for(layout: Layout | None) -> list[str]:
     return [*CALLED, *" ".join(hooks).split()]
 
 
-class Enforcer:
+class KernelEnforcer:
     """From its making until `close`, every process that the sensor follows is under the policy."""
 
     caveat = (
@@ -71,7 +72,8 @@ class Enforcer:
         "thread could have put labelled data in the buffer of one that was waiting."
     )
 
-    def __init__(self, tables: bytes, sensor: Object) -> None:
+    def __init__(self, tables: bytes, sensor: Object, collector: Enforcer) -> None:
+        self._collector = collector
         self._layout = layout = Layout(tables)
         self._wanted = wanted = programs_for(layout)
         self._evaluator = Evaluator(
@@ -102,10 +104,13 @@ class Enforcer:
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the run was ended
             self._about(Call(Kind.ROOT), b"/")
 
-    def tell(self, message: bytes) -> bytes | None:
-        """None for a message that is the collector's."""
+    def tell(self, message: bytes) -> bytes:
         with self._lock:
-            return None if self._closed else self._take(guard_messages.read(message))
+            reply = None if self._closed else self._take(guard_messages.read(message))
+        return self._collector.tell(message) if reply is None else reply
+
+    def answer(self, question: int, yes: bool) -> None:
+        self._collector.answer(question, yes)
 
     def close(self) -> None:
         with self._lock:
@@ -113,6 +118,7 @@ class Enforcer:
             self._programs.close_later()
 
     def _take(self, told: guard_messages.Told) -> bytes | None:
+        """None for a message that is the collector's."""
         match told.kind:
             case guard_messages.Kind.NAME:
                 self._programs.update("stand_ins", told.address, told.words[:255])

@@ -1,5 +1,6 @@
 """The sensor's own BPF object, native/bpf/sensor.bpf.c."""
 
+import contextlib
 import struct
 import threading
 
@@ -44,7 +45,15 @@ def _begin() -> _Loading:
 
 def load_ahead() -> None:
     """Has the kernel verify the programs for the next run, while the rest of it is prepared."""
-    _ahead.append(_begin())
+    if not _ahead:
+        _ahead.append(_begin())
+
+
+def drop_ahead() -> None:
+    """The run has no use for them after all."""
+    if _ahead:
+        with contextlib.suppress(FirsthandError):
+            for_run()[0].close()
 
 
 def for_run() -> tuple[Object, list[str]]:

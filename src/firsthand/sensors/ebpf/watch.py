@@ -1,28 +1,14 @@
 """Records processes that someone else started. Nothing here stops, steers or kills them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from firsthand.errors import FirsthandError
-from firsthand.model.events import Event
-from firsthand.sensors.base import Launch
+from firsthand.sensors.channel import Channel
 from firsthand.sensors.ebpf import programs
-from firsthand.sensors.supervisor import Supervisor
+from firsthand.sensors.protocols import Emit, Launch
 
 RING_BYTES = 32 << 20  # larger than a run's, since nobody can be held back
-
-
-class _Collector(Supervisor):
-    def __init__(self, descriptors: dict[str, int], everyone: bool) -> None:
-        super().__init__()
-        self._descriptors = descriptors
-        self._switches |= {"watch": True, "everyone": everyone}
-
-    def _start(self, launch: Launch, channels: dict[str, int]) -> None:
-        super()._start(launch, channels | self._descriptors)
-
-    def _explain(self, what: str) -> FirsthandError:
-        return super()._explain("the collector failed, and the target was left alone")
 
 
 class Watch:
@@ -32,6 +18,7 @@ class Watch:
         """Follows `pids`, parents first, and their descendants, as long as they are in `cgroup` or
         below it. With `everyone`, it also follows any process that comes there later."""
         self._pids = [str(pid) for pid in pids]
+        self._everyone = everyone
         try:
             folder = os.open(cgroup, os.O_RDONLY | os.O_DIRECTORY)
         except OSError as error:
@@ -41,16 +28,21 @@ class Watch:
             programs.aim(self.programs, folder)
         finally:
             os.close(folder)
-        self._collector = _Collector(programs.descriptors(self.programs), everyone)
+        self._collector = Channel(
+            "supervisor", failed="recording failed, and the target was left alone"
+        )
 
-    def start(self, emit: Callable[[list[Event]], None]) -> None:
+    def start(self, emit: Emit) -> None:
         """When this returns, each process that was running has had an Exec, made from /proc."""
         for name in programs.TRACING:
             self.programs.attach(name)
         with open(os.devnull) as null:
             stdio = (null.fileno(),) * 3
-            launch = Launch(wrapper=[], command=self._pids, env={}, cwd="/", stdio=stdio)
-            self._collector.launch(launch, emit, lambda: None)
+            launch = Launch(command=self._pids, env={}, cwd="/", stdio=stdio)
+            given = programs.descriptors(self.programs)
+            self._collector.spawn(
+                launch, emit, lambda: None, given, watch=True, everyone=self._everyone
+            )
         self.sync()
 
     def sync(self) -> None:

@@ -6,29 +6,30 @@ from typing import TYPE_CHECKING
 
 from firsthand.model.events import Event
 from firsthand.model.events.files import Change
-from firsthand.recorder.recording import Part
+from firsthand.recorder.recording import Recording
+from firsthand.recorder.part import Part
 
 if TYPE_CHECKING:
     from firsthand.audit.findings.places import Places
 
 
 class SettingsChanges(Part):
-    """It must come before `Files` among the parts, so that it finishes after the last snapshot."""
-
-    _places: Places | None = None
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._places: Places | None = None
 
     def start(self) -> None:
-        self.recording.ledger.subscribe(self._describe)
+        self._recording.ledger.subscribe(self._describe)
 
     def finish(self) -> None:
-        self.recording.ledger.flush()  # or what the last changes lead to would follow the end
+        self._recording.ledger.flush()  # or what the last changes lead to would follow the end
 
     def _describe(self, events: list[Event]) -> None:
         if changes := [event for event in events if type(event) is Change]:
             from firsthand.audit.findings import guarded, settings
             from firsthand.audit.findings.places import Places
 
-            recording = self.recording
+            recording = self._recording
             if self._places is None:
                 with recording.store.open_id(recording.id) as reader:
                     self._places = Places(reader.start)

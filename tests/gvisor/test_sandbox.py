@@ -228,7 +228,7 @@ def test_doctor_tries_the_runsc_that_it_finds(user):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--checkpoints", "2"], "only gVisor"),
+        (["--checkpoints", "2"], "takes no checkpoints"),
         ([*GVISOR, "--checkpoints", "often"], "a number of steps"),
         ([*GVISOR, "--checkpoint-budget", "much"], "much"),
         ([*GVISOR, "--mount", "/dev/null"], "can't be shown under gVisor"),

@@ -1,4 +1,4 @@
-"""One sandbox under runsc, from its start or its restore to its end."""
+"""One container under runsc, from its start or its restore to its end."""
 
 import contextlib
 import hashlib
@@ -16,29 +16,18 @@ import msgspec
 from firsthand.errors import FirsthandError
 from firsthand.isolation import bubblewrap, diagnosis
 from firsthand.isolation.gvisor import runsc, spec, streams
-from firsthand.isolation.gvisor.doors import Door, NamedSocket
 from firsthand.isolation.gvisor.link import FILE_PART, MOST_DATA, START, STOP, Link
+from firsthand.isolation.gvisor.sockets import ListeningSocket, NamedSocket
 from firsthand.isolation.plan import Plan
+from firsthand.isolation.protocols import NotRestored, Saved
+from firsthand.sensors.channel import Frames
 
 _ERRORS, _REQUEST, _EVENTS, _CONTROL, _POLICY = range(2, 7)
 _PARKING_SECONDS = 10
 _ENDING_SECONDS = 5
 
 
-class Saved(msgspec.Struct, frozen=True, kw_only=True):
-    """What the host's side of a sandbox must know to restore its image."""
-
-    runsc: str
-    mounts: list[str]
-    policy: str  # the digest of the tables that the supervisor holds; "" for none
-    streams: list[int]
-    interactive: bool  # the command is reading single keys from its terminal
-    unfinished: bytes  # the start of the supervisor's frame that the checkpoint cut in two
-    port: int  # of the program whose connection the new gateway takes over
-    connection: int  # its channel, or 0
-
-
-class Box:
+class Container:
     def __init__(self, folder: Path, environ: Mapping[str, str], workspace: str) -> None:
         """`folder` is private to this sandbox."""
         self.folder = folder
@@ -50,7 +39,7 @@ class Box:
         self._process: subprocess.Popen[bytes] | None = None
         self._channels: dict[int, int] = {}  # the latest connection from each port inside
         self._sockets: list[NamedSocket] = []
-        self._frames = _Frames()
+        self._frames = Frames()
         self._freezing = threading.RLock()
         self._killed = False
         self._failure = ""
@@ -61,9 +50,9 @@ class Box:
     def restored(self) -> bool:
         return self._image is not None
 
-    def restore_from(self, image: Path, saved: Saved) -> None:
+    def restore_from(self, folder: Path, saved: Saved) -> None:
         """Before `start`, which then ignores the request. The relay is silent until `go_on`."""
-        self._image = image, saved
+        self._image = folder, saved
 
     def build(self, plan: Plan, programs: list[str], tasks: int = 0) -> list[str]:
         """Returns the wrapper, which the supervisor runs inside."""
@@ -132,11 +121,11 @@ class Box:
     def go_on(self) -> None:
         """After a restore, once the recorder is ready for events and connections."""
         self._link.unpark()
-        self.resize()
+        self._streams.resize()
 
     def inside_socket(self, family: int, kind: int) -> socket.socket:
         """One that can only listen."""
-        return Door(self._link, family, kind, self._channels)
+        return ListeningSocket(self._link, family, kind, self._channels)
 
     def dial(self, port: int) -> socket.socket:
         """Connects to a server inside. Blocks while the sandbox is frozen."""
@@ -150,7 +139,8 @@ class Box:
         return self._link.connection(saved.connection)
 
     def resize(self) -> None:
-        self._streams.resize()
+        """On a thread, since a signal's handler must wait for no lock."""
+        threading.Thread(target=self._streams.resize, daemon=True).start()
 
     @property
     def root(self) -> str:
@@ -166,7 +156,7 @@ class Box:
                     found += map(int, children.read_text().split())
         return found
 
-    def memory(self) -> int:
+    def size(self) -> int:
         """The bytes that an image would hold now. gVisor keeps them in a file with no name."""
         sizes = [0]
         for pid in self.processes():
@@ -188,10 +178,10 @@ class Box:
                 raw = self._link.park(_PARKING_SECONDS)
             except TimeoutError:
                 raise FirsthandError(
-                    f"the sandbox did not come to rest in {_PARKING_SECONDS} seconds"
+                    f"the sandbox did not pause within {_PARKING_SECONDS} seconds"
                 ) from None
             yield Saved(
-                runsc=self.runsc.identity(),
+                monitor=self.runsc.identity(),
                 mounts=self._spec.mounts,
                 policy=self._policy,
                 streams=self._streams.kinds,
@@ -220,13 +210,13 @@ class Box:
                 try:
                     self.runsc.do("resume")
                 except FirsthandError as error:
-                    self._failure = f"runsc could not thaw the sandbox: {error.cause}"
+                    self._failure = f"runsc could not resume the sandbox: {error.cause}"
                     self.kill()  # or it would hang for ever
             self.frozen = False
 
-    def checkpoint(self, image: Path) -> None:
+    def save(self, folder: Path) -> None:
         """While parked and frozen."""
-        options = "--leave-running", "--compression=none", f"--image-path={image}"
+        options = "--leave-running", "--compression=none", f"--image-path={folder}"
         with self._freezing:
             self.runsc.do("checkpoint", *options)
 
@@ -278,10 +268,10 @@ class Box:
             self._sockets.pop().close()
 
     def _check(self, saved: Saved) -> None:
-        if saved.runsc != self.runsc.identity():
+        if saved.monitor != self.runsc.identity():
             raise NotRestored("it was made by another build of runsc")
         if saved.policy != self._policy:
-            raise NotRestored("the running supervisor holds other rules than the fork's policy")
+            raise NotRestored("the fork's policy has other rules than the checkpoint's")
         if differing := set(saved.mounts) ^ set(self._spec.mounts):
             raise NotRestored(f"only one of the two runs has the mount {min(differing)}")
 
@@ -306,7 +296,7 @@ class Box:
 
     def _explain(self, error: OSError) -> FirsthandError:
         if not isinstance(error, BrokenPipeError):
-            return FirsthandError(f"can't show a socket inside gVisor: {error.strerror}")
+            return FirsthandError(f"can't mount a socket inside gVisor: {error.strerror}")
         self.wait()
         said = self.said() or "it ended without a word"
         if "bwrap: " in said:
@@ -316,27 +306,3 @@ class Box:
         return FirsthandError(
             f"runsc could not start the sandbox: {said}", f"{runsc.GET_ONE} Nothing was run."
         )
-
-
-class NotRestored(FirsthandError):
-    """Nothing has run, and the cause says why the memory can't be had."""
-
-
-class _Frames:
-    """Follows where the supervisor's frames end. `enum frame` in supervisor.h has their shape."""
-
-    _HEADER = struct.Struct("4i")
-    _EVENTS, _SYNCED, _TOLD = 0, 2, 5
-
-    def __init__(self) -> None:
-        self.unfinished = b""
-
-    def feed(self, data: bytes) -> None:
-        data = self.unfinished + data
-        while len(data) >= self._HEADER.size:
-            kind, a, b, _ = self._HEADER.unpack_from(data)
-            body = a if kind == self._EVENTS else b if kind in (self._SYNCED, self._TOLD) else 0
-            if len(data) < (end := self._HEADER.size + max(body, 0)):
-                break
-            data = data[end:]
-        self.unfinished = data

@@ -1,4 +1,4 @@
-"""The second witness: the socket to which gVisor sends its trace points."""
+"""The second witness: the socket to which gVisor sends its trace trace_points."""
 
 import contextlib
 import os
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
+from firsthand.isolation.gvisor import trace_points
 from firsthand.model.events import Event
-from firsthand.sensors import points
 
 _SOCKET, _CONFIG = "witness", "witness.json"  # relative, since a socket's path has only 107 bytes
 _LARGEST_MESSAGE = 1 << 22  # above any that the sender's socket buffer lets through
@@ -24,25 +24,25 @@ class Witness:
         """`folder` is where runsc will run, with `flag`."""
         self.flag = f"--pod-init-config={_CONFIG}"
         self._sink: socket.socket | None = None
-        self._decoder = points.Decoder()
+        self._decoder = trace_points.Decoder()
         self._buffer = memoryview(bytearray(_LARGEST_MESSAGE))
-        self._door = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        (folder / _CONFIG).write_bytes(msgspec.json.encode(points.session(_SOCKET)))
+        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        (folder / _CONFIG).write_bytes(msgspec.json.encode(trace_points.session(_SOCKET)))
         handle = os.open(folder, os.O_PATH)
         try:
-            self._door.bind(f"/proc/self/fd/{handle}/{_SOCKET}")
+            self._listener.bind(f"/proc/self/fd/{handle}/{_SOCKET}")
         finally:
             os.close(handle)
-        self._door.listen(1)
-        self._greeter = threading.Thread(target=self._greet, name="witness", daemon=True)
-        self._greeter.start()
+        self._listener.listen(1)
+        self._handshake = threading.Thread(target=self._shake_hands, name="witness", daemon=True)
+        self._handshake.start()
 
     def arrived(self) -> bool:
         """Asked once the sandbox stands, which runsc lets it only after the handshake."""
         with contextlib.suppress(OSError):
-            self._door.shutdown(socket.SHUT_RDWR)
-        self._greeter.join()
-        self._door.close()
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._handshake.join()
+        self._listener.close()
         return self._sink is not None
 
     def forget(self) -> None:
@@ -65,11 +65,11 @@ class Witness:
         if self._sink:
             self._sink.close()
 
-    def _greet(self) -> None:
+    def _shake_hands(self) -> None:
         with contextlib.suppress(OSError):
-            sink, _ = self._door.accept()
+            sink, _ = self._listener.accept()
             sink.recv(4096)  # its version: each later one must still speak the first
-            sink.send(points.HANDSHAKE, socket.MSG_NOSIGNAL)
+            sink.send(trace_points.HANDSHAKE, socket.MSG_NOSIGNAL)
             self._sink = sink
 
     def _receive(self, flags: int) -> bytes:

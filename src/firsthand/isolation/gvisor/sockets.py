@@ -13,7 +13,7 @@ _PLACE = struct.Struct("3H")
 _MOST_WAITING = 8192
 
 
-class Door(socket.socket):
+class ListeningSocket(socket.socket):
     """Listens inside. Its own descriptor only tells that a connection or a datagram is waiting."""
 
     def __init__(self, link: Link, family: int, kind: int, channels: dict[int, int]) -> None:

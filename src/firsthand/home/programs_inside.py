@@ -1,0 +1,57 @@
+"""Shows a run the user's own programs, and what they need."""
+
+import os
+import shutil
+from collections.abc import Mapping
+
+from firsthand.home.toolchains import Toolchains
+from firsthand.isolation import layout
+from firsthand.isolation.paths import within_any
+from firsthand.isolation.plan import Plan
+from firsthand.isolation.visibility import KERNEL, SYSTEM, show
+
+
+def add_toolchains(plan: Plan, environ: Mapping[str, str]) -> None:
+    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
+    toolchains.follow_path(environ)
+    program = plan.command[0]
+    if found := program if "/" in program else shutil.which(program, path=environ.get("PATH")):
+        toolchains.follow_program(os.path.normpath(os.path.join(plan.workspace.path, found)))
+    _add_found(plan, toolchains)
+
+
+def add_programs(plan: Plan, paths: list[str]) -> None:
+    toolchains = Toolchains(plan.home.path, _system(plan), plan.changeable)
+    for path in paths:
+        toolchains.follow_program(path)
+    _add_found(plan, toolchains)
+
+
+def _system(plan: Plan) -> list[str]:
+    return [*SYSTEM, *(bind.path for bind in plan.binds if bind.reason == "system")]
+
+
+def _add_found(plan: Plan, toolchains: Toolchains) -> None:
+    system = _system(plan)
+    toolchains.sort_out()
+    for path in sorted(toolchains.paths, key=len):
+        real = os.path.realpath(path)
+        if not within_any(real, [*plan.hidden, *KERNEL]) and not (
+            within_any(real, system) and within_any(path, system)
+        ):
+            show(plan, path, False, "toolchain")
+    plan.links |= {link: os.readlink(link) for link in toolchains.links}
+    whole = [*plan.changeable, *(bind.path for bind in plan.binds if bind.reason == "mount")]
+    for path, content in toolchains.cleaned.items():
+        if layout.shows(plan, path) and not within_any(path, whole):
+            plan.files[path] = content
+    plan.unneeded |= set(toolchains.unneeded) - set(toolchains.withheld)
+    plan.with_token.update(toolchains.with_token)
+    folders = [path for path in toolchains.unneeded if os.path.isdir(path)]
+    plan.withheld += [
+        path
+        for path in dict.fromkeys(toolchains.withheld + toolchains.unneeded + toolchains.with_token)
+        if path not in plan.files
+        and not within_any(path, whole)
+        and not within_any(os.path.dirname(path), folders)
+    ]

@@ -1,0 +1,40 @@
+"""What a run is to be, once its flags, its policy and its parent have all had their say."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from firsthand import text
+from firsthand.model.options import Options
+
+
+class Parent(msgspec.Struct, frozen=True):
+    """The run on a copy of whose files another begins. The copies stand at the same paths."""
+
+    run: str
+    workspace: str
+    home: str
+
+
+class RunSpec(Options, frozen=True, kw_only=True):
+    """Made by `recorder.resolve`. The options include the policy's, and their lists are tuples."""
+
+    parent: str  # a run's id, or empty
+    home: str  # where the command finds its HOME
+    environ: Mapping[str, str]  # the user's, on the host, with --env
+    isolated: bool
+
+    def stored(self, command: list[str]) -> dict[str, Any]:
+        """For `Start.options`, which forks read. The `command` is without its secrets."""
+        values = {name: getattr(self, name) for name in Options.__struct_fields__}
+        # `--env NAME=VALUE` may hold a key that the gateway keeps. `Start.env` has the others.
+        values |= {"command": command, "env": tuple(each.partition("=")[0] for each in self.env)}
+        given = msgspec.to_builtins(Options(**values))
+        return {name: _as_text(value) for name, value in given.items()}
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return list(map(_as_text, value))
+    return text.from_os(value) if isinstance(value, str) else value

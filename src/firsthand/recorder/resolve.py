@@ -1,0 +1,117 @@
+"""Joins a run's flags, its policy and its parent into its RunSpec. Nothing changes that later."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import asdict, replace
+
+from firsthand import isolation
+from firsthand.errors import FirsthandError
+from firsthand.isolation import environment
+from firsthand.model import hosts
+from firsthand.model.options import Options, check_name
+from firsthand.model.spec import Parent, RunSpec
+
+if TYPE_CHECKING:
+    from firsthand.policy.layers import Settings
+
+_NEED_A_SANDBOX = {
+    "mounts": "--mount",
+    "review": "--review",
+    "publish": "--publish",
+    "sandbox": "--sandbox",
+    "rootfs": "--rootfs",
+}
+
+
+def resolve(flags: Options, policy: Settings | None, parent: Parent | None = None) -> RunSpec:
+    _check(flags, needs_workspace=not parent)
+    workspace, home = _folders(flags, parent)
+    joined = _under(policy, flags, parent) if policy else flags
+    values: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in asdict(replace(joined, workspace=workspace)).items()
+    }
+    return RunSpec(
+        **values,
+        parent=parent.run if parent else "",
+        home=home,
+        environ=MappingProxyType({**os.environ, **environment.asked(os.environ, flags.env)}),
+        isolated=isolation.KINDS[flags.isolation].isolates,
+    )
+
+
+def load_policy(
+    flags: Options, files: list[tuple[str, str]], parent: Parent | None = None
+) -> Settings | None:
+    """`files` are the layers, highest first, each with its file. With none, nothing is imported."""
+    if not files:
+        if flags.domain:
+            raise FirsthandError("--domain needs a policy file", "Name one with --policy.")
+        return None
+    from firsthand.policy import layers
+
+    return layers.load(*_folders(flags, parent), os.environ, files, flags.domain)
+
+
+def user_home(environ: Mapping[str, str]) -> str:
+    home = environ.get("HOME", "")
+    if not os.path.isabs(home):
+        with contextlib.suppress(KeyError):
+            home = pwd.getpwuid(os.getuid()).pw_dir
+    home = os.path.realpath(home or "/")
+    return "/home/user" if home == "/" else home
+
+
+def _folders(flags: Options, parent: Parent | None) -> tuple[str, str]:
+    if parent:
+        return parent.workspace, parent.home
+    return os.path.realpath(flags.workspace), user_home(os.environ)
+
+
+def _under(policy: Settings, flags: Options, parent: Parent | None) -> Options:
+    joined = policy.apply(flags)
+    inside = os.path.join(policy.workspace, "")
+    own_files = [path for path in policy.files if path.startswith(inside)]
+    joined = replace(joined, protect=[*joined.protect, *own_files])
+    if not parent:
+        return joined
+    # A fork runs unattended and often, so its policy opens no host but the presets.
+    granted = {*flags.allow_hosts, *hosts.PRESETS}
+    return replace(
+        joined,
+        allow_hosts=[host for host in joined.allow_hosts if host in granted],
+        # The mounts of the parent's policy are among the flags already, less any that are gone.
+        mounts=joined.mounts if flags.policy else flags.mounts,
+    )
+
+
+def _check(flags: Options, needs_workspace: bool) -> None:
+    """What no single part of a run is there to check."""
+    if not flags.command or not flags.command[0] or "\0" in "".join(flags.command):
+        raise FirsthandError(
+            "there is no command to run", "Put it after two dashes: firsthand run -- claude"
+        )
+    if needs_workspace and not os.path.isdir(flags.workspace):
+        raise FirsthandError(f"the workspace {flags.workspace} is not a folder", "Make it first.")
+    if min(flags.pids, flags.cpus, flags.tokens) < 0:
+        raise FirsthandError("a limit is below zero", "Leave it out to have none.")
+    check_name(flags.name)
+    if flags.record == "lite" and flags.syscalls == "all":
+        raise FirsthandError(
+            "--record lite leaves out what --syscalls all asks for",
+            "Drop the one or the other. Nothing was run.",
+        )
+    isolation.check(flags.isolation, bool(flags.checkpoints or flags.checkpoint_budget))
+    for field, flag in _NEED_A_SANDBOX.items():
+        if getattr(flags, field) and not isolation.KINDS[flags.isolation].isolates:
+            raise FirsthandError(
+                f"{flag} needs a sandbox, and --isolation {flags.isolation} has none",
+                "Drop the one or the other. Nothing was run.",
+            )

@@ -1,0 +1,183 @@
+"""Makes the parts of a run, gives each what it needs, and puts them in order."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from firsthand import agents, isolation
+from firsthand.gateway.credentials import placeholders
+from firsthand.isolation.plan import Bind, Plan
+from firsthand.isolation.protocols import Isolation
+from firsthand.model.spec import RunSpec
+from firsthand.policy import locations
+from firsthand.recorder.agent_state import AgentState
+from firsthand.recorder.alerts import Alerts
+from firsthand.recorder.command import Command
+from firsthand.recorder.confinement import Confinement
+from firsthand.recorder.control import Control
+from firsthand.recorder.conversation import Conversation
+from firsthand.recorder.feedback import Explanations
+from firsthand.recorder.files import Files
+from firsthand.recorder.gateway_memory import GatewayMemory
+from firsthand.recorder.hints import Hints
+from firsthand.recorder.inheritance import NOTHING, Inheritance
+from firsthand.recorder.interceptor import EditedRequests
+from firsthand.recorder.limits import Limits
+from firsthand.recorder.model_limits import StepLimit, TokenLimit
+from firsthand.recorder.model_traffic import ModelTraffic
+from firsthand.recorder.network import HostPolicy, Network
+from firsthand.recorder.out_of_reach import OutOfReach
+from firsthand.recorder.part import Part
+from firsthand.recorder.pause import Pause
+from firsthand.recorder.recording import Recording
+from firsthand.recorder.resolve import user_home
+from firsthand.recorder.secrets import Secrets
+from firsthand.recorder.settings_changes import SettingsChanges
+from firsthand.recorder.steps import Steps
+
+if TYPE_CHECKING:
+    from firsthand.policy.layers import Settings
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is settled before any part is made. The parts add to the plan."""
+
+    spec: RunSpec
+    policy: Settings | None
+    profile: agents.Profile
+    isolation: Isolation
+    plan: Plan
+
+    @classmethod
+    def of(cls, spec: RunSpec, policy: Settings | None, recording: Recording) -> Setup:
+        """With a parent, the plan's workspace is a folder for the caller to make and fill."""
+        store, scratch = recording.store, recording.scratch
+        real = os.path.realpath(spec.workspace)
+        profile = agents.detect(spec.command, spec.environ, user_home(os.environ), real)
+        chosen = isolation.choose(spec.isolation, spec.sensor, scratch, real)
+        hidden = [store.path, store.signing_key(spec.signing_key).path]
+        # Whoever could write there could trust a policy file, or loosen the user's own.
+        if os.path.isdir(folder := locations.user_folder(os.environ)):
+            hidden.append(Path(folder))
+        for name in ("home", "tmp"):
+            (scratch / name).mkdir(exist_ok=True)
+        source = str(scratch / "workspace") if spec.parent else spec.workspace
+        plan = Plan(
+            workspace=Bind(source, spec.workspace, True, "workspace"),
+            home=Bind(str(scratch / "home"), spec.home, True, "home"),
+            tmp=Bind(str(scratch / "tmp"), "/tmp", True, "tmp"),
+            hidden=[os.path.realpath(path) for path in hidden],
+            command=list(spec.command),
+        )
+        return cls(spec, policy, profile, chosen, plan)
+
+
+def wire(
+    setup: Setup, recording: Recording, inherited: Inheritance = NOTHING
+) -> tuple[Command, list[Part]]:
+    """For `Recording.run`. What a plain run has no use for is not even imported."""
+    spec, policy, profile, plan = setup.spec, setup.policy, setup.profile, setup.plan
+
+    def at_step(number: int) -> None:
+        for part in parts:
+            part.step(number)
+
+    rules = None
+    if policy:
+        from firsthand.recorder.enforcement import CompiledPolicy
+
+        rules = CompiledPolicy(policy, profile)
+    keys = placeholders.Secrets()
+    command = Command(
+        spec,
+        recording,
+        plan,
+        setup.isolation,
+        agent=profile.name,
+        rules=rules.tables.data if rules and rules.tables else None,
+        scrub=keys.scrub_text,
+    )
+    steps, edited = Steps(recording, at_step), EditedRequests(recording)
+    explanations = Explanations(recording)
+    memory = GatewayMemory(recording.id, inherited.gateway)
+
+    enforcement = checkpoints = tokens = step_limit = None
+    if rules:
+        from firsthand.recorder.enforcement import Enforcement
+
+        enforcement = Enforcement(
+            rules, recording, plan, profile, command, explanations, inherited.labels
+        )
+    if (checkpointer := setup.isolation.checkpointer) is not None:
+        from firsthand.recorder.checkpoints import Checkpoints
+
+        checkpoints = Checkpoints(spec, recording, profile, command, checkpointer, steps, memory)
+    if spec.tokens:
+        tokens = TokenLimit(recording, spec.tokens)
+    if inherited.most_steps:
+        step_limit = StepLimit(recording, inherited.first_step, inherited.most_steps)
+    pause = Pause(spec, recording, command, steps, edited, checkpoints)
+
+    # Each sees a model request as those above it have left it.
+    interceptors = (
+        checkpoints,  # first: the step's thread waits for it, so no other may refuse or wait before
+        inherited.splice,  # before every other edit, since it replaces the messages
+        tokens,
+        enforcement,
+        explanations,
+        step_limit,
+        pause,  # last: the user is to see and edit what the model would get
+    )
+    conversation = Conversation(profile, inherited.first_step)
+    model = ModelTraffic(
+        recording, conversation, tuple(filter(None, interceptors)), steps, edited, command.sync
+    )
+    around_step = checkpoints.around_step if checkpoints else contextlib.nullcontext
+    files = Files(spec, recording, plan, profile, command, inherited.files, around_step)
+    state = AgentState(spec, recording, plan, profile, lends=not inherited.has_home)
+    network = Network(
+        spec,
+        recording,
+        plan,
+        profile,
+        command,
+        keys=keys,
+        memory=memory,
+        policy=enforcement.hosts() if enforcement else HostPolicy(),
+        tap=model,
+        explanations=explanations,
+        private_copy=state.private,
+        restored_connection=inherited.connection,
+    )
+    controls = {"allow": network.allow, "pause": pause.pause, "resume": pause.resume}
+    controls |= enforcement.questions.controls() if enforcement else {}
+
+    # They prepare, start and observe from the top down, and finish from the bottom up.
+    in_order = (
+        inherited.before,
+        enforcement,
+        tokens,
+        Confinement(spec, recording, plan, profile),
+        state,
+        Limits(spec, recording, command),
+        SettingsChanges(recording),  # above the files, so that it finishes after the last snapshot
+        files,
+        model,
+        steps,
+        network,
+        Hints(spec, plan, command),
+        OutOfReach(spec, plan, explanations),
+        Secrets(recording, spec.workspace, files),
+        Alerts(spec, recording, pause.see_finding if spec.pause_on_finding else None),
+        pause,
+        Control(recording.scratch, controls),
+        inherited.after,
+        checkpoints,
+    )
+    parts: list[Part] = [part for part in in_order if part]
+    return command, parts
