@@ -8,25 +8,28 @@ import pytest
 
 from firsthand import agents
 from firsthand.gateway.http.tap import Exchange
-from firsthand.recorder.model import Model
+from firsthand.recorder.conversation import Conversation
+from firsthand.recorder.interceptor import EditedRequests, Interceptor
+from firsthand.recorder.model_traffic import ModelTraffic
+from firsthand.recorder.steps import Steps
 from support.talk import TARGETS, Talk, body, sse
 
 
 @pytest.fixture
 def run():
     """A model part whose snapshots last until `taken` is set."""
-    taken, ledger, stops = threading.Event(), [], []
+    run = SimpleNamespace(taken=threading.Event(), ledger=[], stops=[], guard=Interceptor())
+    run.at_step = lambda number: run.taken.wait()
     recording = SimpleNamespace(
-        profile=agents.named(""),
-        sensor=SimpleNamespace(sync=lambda: None),
-        ledger=ledger,
-        open_step=lambda number: taken.wait(),
-        stop=lambda *why: stops.append(why),
+        ledger=SimpleNamespace(post=run.ledger.extend, behind=False),
+        stop=lambda *why: run.stops.append(why),
     )
-    model = Model(recording)
-    yield SimpleNamespace(model=model, taken=taken, ledger=ledger, stops=stops)
-    taken.set()
-    model.close()
+    steps, edited = Steps(recording, lambda number: run.at_step(number)), EditedRequests(recording)
+    conversation = Conversation(agents.named(""))
+    run.model = ModelTraffic(recording, conversation, [run.guard], steps, edited, lambda: None)
+    yield run
+    run.taken.set()
+    steps.close()
 
 
 async def ask(model):
@@ -56,7 +59,7 @@ def test_a_snapshot_that_fails_stops_the_run(run):
         listener, reply = await ask(run.model)
         await listener.response(reply)
 
-    run.model.recording.open_step = lambda number: 1 / 0
+    run.at_step = lambda number: 1 / 0
     asyncio.run(converse())
     assert run.stops == [("failure", "step 1 could not be recorded: division by zero")]
 
@@ -68,6 +71,6 @@ def test_a_refused_call_is_recorded_and_kept_from_the_agent(run):
             await listener.response(reply)
 
     run.taken.set()
-    run.model.call_guards.append(lambda call: "no-shell")
+    run.guard.screen = lambda call: "no-shell"
     asyncio.run(converse())
     assert (run.ledger[-1].id, run.ledger[-1].denied) == ("a", "no-shell")

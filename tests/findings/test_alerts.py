@@ -83,17 +83,15 @@ def test_a_later_part_hears_of_findings_as_they_are_made(user):
     code = f"""
 from firsthand.model.options import Options
 from firsthand.recorder.alerts import Alerts
-from firsthand.recorder.parts import PARTS
-from firsthand.recorder.record import record
-from firsthand.recorder.recording import Part
+from firsthand.recorder.record import new_recording
+from firsthand.recorder.resolve import resolve
+from firsthand.recorder.wiring import Setup, wire
 
-class Brake(Part):
-    def start(self):
-        stop = self.recording.stop
-        self.recording.part(Alerts).subscribe(lambda found: stop("limit", found.kind))
-
-options = Options(command=["sh", "-c", "{HOOK}; sleep 600"], workspace=".")
-print(record(options, parts=[*PARTS, Brake]).lines)
+spec = resolve(Options(command=["sh", "-c", "{HOOK}; sleep 600"], workspace="."), None)
+with new_recording() as recording:
+    command, parts = wire(Setup.of(spec, None, recording), recording)
+    brake = Alerts(spec, recording, lambda found: recording.stop("limit", found.kind))
+    print(recording.run(command, [*parts, brake]).lines[0])
 """
     assert "protected-change" in user.outside(sys.executable, "-c", code)
 

@@ -64,8 +64,7 @@ def rules(*lines):
 
 def test_every_key_is_read():
     settings = join(WHOLE)
-    options = Options(command=["true"], workspace="/w", pids=50)
-    settings.apply(options)
+    options = settings.apply(Options(command=["true"], workspace="/w", pids=50))
     assert options.allow_hosts == ["pypi", "GET api.example.com/v1/**"]
     assert options.mounts == ["/h/data", "/opt/cache:rw"] and options.protect == ["Makefile"]
     limits = options.memory, options.pids, options.cpus, options.timeout, options.tokens

@@ -64,7 +64,10 @@ class CarryOver(Part):
 
     def finish(self) -> None:
         if self._splice and not self._splice.begun and not self._recording.failure:
-            self._recording.failure = "failure", "the agent ended before it asked its model anything"
+            self._recording.failure = (
+                "failure",
+                "the agent ended before it asked its model anything",
+            )
 
     def summary(self) -> list[str]:
         origin, run = self._origin, self._recording.id

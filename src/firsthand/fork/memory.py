@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from firsthand.audit import Audit
 from firsthand.errors import FirsthandError
 from firsthand.fork.origin import Origin
+from firsthand.gateway.config import GatewaySocket
 from firsthand.gateway.credentials.placeholders import MARK
 from firsthand.isolation.protocols import NotRestored
-from firsthand.gateway.config import GatewaySocket
 from firsthand.ledger import Store
 from firsthand.ledger.bundle import Bundle
 from firsthand.ledger.verification import verify
@@ -28,9 +28,9 @@ from firsthand.model.events.model import Prompt
 from firsthand.model.events.run import End
 from firsthand.quantities import format_duration
 from firsthand.recorder.checkpoints import Memory
-from firsthand.recorder.wiring import Setup
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
+from firsthand.recorder.wiring import Setup
 
 # Unlike Linux, gVisor ends a relative wait on the real-time clock when that clock jumps past it.
 _OLD_SECONDS = 600

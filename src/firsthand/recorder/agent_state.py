@@ -4,20 +4,21 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from firsthand.agents import Profile
 from firsthand.isolation.paths import clear_way, links_along, within, within_any
-from firsthand.isolation.plan import Bind
+from firsthand.isolation.plan import Bind, Plan
+from firsthand.model.spec import RunSpec
 from firsthand.recorder import unreturned
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording, say
-from firsthand.model.spec import RunSpec
-from firsthand.isolation.plan import Plan
-from firsthand.agents import Profile
 from firsthand.recorder.state_loan import DEEPEST, Loan, belongs
 from firsthand.snapshots.scratch import UNRETURNED
 
 
 class AgentState(Part):
-    def __init__(self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile, lends: bool) -> None:
+    def __init__(
+        self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile, lends: bool
+    ) -> None:
         """A run with a parent gives nothing back. It `lends` if its HOME lacks the state."""
         self._spec, self._recording, self._plan = spec, recording, plan
         self._profile = profile
@@ -67,7 +68,9 @@ class AgentState(Part):
             terms = unreturned.Terms(
                 agent=profile.name,
                 environ={
-                    name: value for name, value in self._spec.environ.items() if profile.passes(name)
+                    name: value
+                    for name, value in self._spec.environ.items()
+                    if profile.passes(name)
                 },
                 home=plan.home.path,
                 workspace=plan.workspace.path,

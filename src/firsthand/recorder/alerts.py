@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from firsthand import text
 from firsthand.model.events import Event
+from firsthand.model.spec import RunSpec
 from firsthand.quantities import count
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
-from firsthand.model.spec import RunSpec
 
 if TYPE_CHECKING:
     from firsthand.audit.findings import Lookout
@@ -23,7 +23,9 @@ _WORTH_KEEPING = 5000  # events: a shorter run's story is worked out sooner than
 
 
 class Alerts(Part):
-    def __init__(self, spec: RunSpec, recording: Recording, on_finding: Callable[[Finding], None] | None) -> None:
+    def __init__(
+        self, spec: RunSpec, recording: Recording, on_finding: Callable[[Finding], None] | None
+    ) -> None:
         """`on_finding` gets each finding, redacted, when it is first raised and again if it becomes
         graver. It is called on the alerts' thread, and the last ones may come after the seal."""
         self._spec, self._recording = spec, recording
@@ -41,9 +43,7 @@ class Alerts(Part):
         if (recording.store.path / "accepted").exists():
             from firsthand.audit.findings import acceptances
 
-            ledger.extend(
-                acceptances.load(recording.store, text.from_os(self._spec.workspace))
-            )
+            ledger.extend(acceptances.load(recording.store, text.from_os(self._spec.workspace)))
         ledger.subscribe(self._batches.put)
 
     def _look_out(self) -> None:
@@ -115,9 +115,7 @@ class Alerts(Part):
         return [
             f"run {run}: {', '.join(figures)}",
             *[summary.LITE] * (story.start.record == "lite"),
-            *_lines(
-                [lookout.redacted(finding) for finding in findings], self._spec.fail_on
-            ),
+            *_lines([lookout.redacted(finding) for finding in findings], self._spec.fail_on),
             f"`firsthand show {run}` tells what it did",
         ]
 

@@ -12,20 +12,20 @@ from pathlib import Path
 import msgspec
 
 from firsthand import text
+from firsthand.agents import Profile
 from firsthand.dialects import ModelRequest
 from firsthand.errors import FirsthandError
 from firsthand.gateway.config import Remembered, Suspended
 from firsthand.isolation.protocols import Checkpointer, Saved
-from firsthand.recorder.gateway_memory import GatewayMemory
 from firsthand.model.events.fork import Checkpoint
 from firsthand.model.events.model import Prompt
+from firsthand.model.spec import RunSpec
 from firsthand.quantities import count, format_size, parse_size
+from firsthand.recorder.command import Command
+from firsthand.recorder.gateway_memory import GatewayMemory
+from firsthand.recorder.interceptor import Interceptor
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
-from firsthand.model.spec import RunSpec
-from firsthand.agents import Profile
-from firsthand.recorder.command import Command
-from firsthand.recorder.interceptor import Interceptor
 from firsthand.recorder.steps import Steps
 
 BUDGET = 2 << 30  # for one run's images, unless --checkpoint-budget says otherwise
@@ -46,7 +46,16 @@ class Memory(msgspec.Struct, kw_only=True):
 
 
 class Checkpoints(Part, Interceptor):
-    def __init__(self, spec: RunSpec, recording: Recording, profile: Profile, command: Command, checkpointer: Checkpointer, steps: Steps, gateway: GatewayMemory) -> None:
+    def __init__(
+        self,
+        spec: RunSpec,
+        recording: Recording,
+        profile: Profile,
+        command: Command,
+        checkpointer: Checkpointer,
+        steps: Steps,
+        gateway: GatewayMemory,
+    ) -> None:
         self._recording, self._profile, self._command = recording, profile, command
         self._checkpointer, self._steps, self._gateway = checkpointer, steps, gateway
         self._every = _interval(spec.checkpoints or "1")
@@ -134,7 +143,9 @@ class Checkpoints(Part, Interceptor):
                     raise FirsthandError("the disk is nearly full, and the evidence comes first")
                 stack.enter_context(checkpointer.resting())
                 began = time.monotonic_ns()
-                saved = stack.enter_context(checkpointer.parked(asking.caller.local_port if asking else 0))
+                saved = stack.enter_context(
+                    checkpointer.parked(asking.caller.local_port if asking else 0)
+                )
                 memory = Memory(
                     box=saved,
                     build=self._build,

@@ -111,7 +111,9 @@ class Command:
         code = {"timeout": TIMEOUT_STATUS, "failure": FAILURE_STATUS}.get(reason, outcome.exit_code)
         if outcome.exec_errno:
             detail = str(self._not_started(outcome.exec_errno))
-        return End(exit_code=code, signal=outcome.signal, reason=reason, detail=text.from_os(detail))
+        return End(
+            exit_code=code, signal=outcome.signal, reason=reason, detail=text.from_os(detail)
+        )
 
     def close(self) -> None:
         try:
@@ -139,7 +141,9 @@ class Command:
             record=spec.record,
             env={text.from_os(name): text.from_os(value) for name, value in plan.env.items()},
             options=spec.stored(command),
-            visible=[Visible(text.from_os(each.path), each.writable, each.reason) for each in shown],
+            visible=[
+                Visible(text.from_os(each.path), each.writable, each.reason) for each in shown
+            ],
             protect=list(map(text.from_os, spec.protect)),
             where=provenance.describe(spec.environ, self.sandbox.pid),
         )

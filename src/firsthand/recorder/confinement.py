@@ -4,17 +4,17 @@ import contextlib
 from pathlib import Path
 
 from firsthand import text
+from firsthand.agents import Profile
 from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
 from firsthand.home.git.inside import GitInside
 from firsthand.home.programs_inside import add_toolchains
 from firsthand.isolation import environment, persistent, visibility
 from firsthand.isolation.paths import clear_way, within
+from firsthand.isolation.plan import Plan
+from firsthand.model.spec import RunSpec
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording, say
-from firsthand.model.spec import RunSpec
-from firsthand.isolation.plan import Plan
-from firsthand.agents import Profile
 
 UNISOLATED = (
     "The command ran without a sandbox, with your rights. It could reach the store, the keys and "
@@ -36,9 +36,7 @@ class Confinement(Part):
         if self._spec.isolated:
             plan.env |= environment.passed(self._spec.environ, profile.passes)
             if spec.sandbox:
-                self._held.enter_context(
-                    persistent.named(plan, recording.store.path, spec.sandbox)
-                )
+                self._held.enter_context(persistent.named(plan, recording.store.path, spec.sandbox))
             self._show_files()
         else:
             plan.env |= self._spec.environ

@@ -12,25 +12,25 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from firsthand import text
+from firsthand.agents import Profile
+from firsthand.isolation.plan import Plan
 from firsthand.model import hosts
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Connect, Open
 from firsthand.model.events.model import Call, McpCall, Prompt
 from firsthand.model.events.policy import Governed, Inherited, Labels, Verdict
 from firsthand.policy import guard_messages, tables
-from firsthand.policy.patterns import Anchors
-from firsthand.quantities import count
-from firsthand.recorder.feedback import Explanations
-from firsthand.recorder.network import HostPolicy
 from firsthand.policy.layers import Settings
+from firsthand.policy.patterns import Anchors
 from firsthand.policy.syntax import Rules
-from firsthand.recorder.questions import Questions
-from firsthand.recorder.part import Part
-from firsthand.recorder.recording import Recording, say
-from firsthand.isolation.plan import Plan
-from firsthand.agents import Profile
+from firsthand.quantities import count
 from firsthand.recorder.command import Command
+from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.interceptor import Interceptor
+from firsthand.recorder.network import HostPolicy
+from firsthand.recorder.part import Part
+from firsthand.recorder.questions import Questions
+from firsthand.recorder.recording import Recording, say
 
 if TYPE_CHECKING:
     from firsthand.dialects import ModelRequest

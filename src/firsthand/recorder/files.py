@@ -11,21 +11,20 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from firsthand import text
+from firsthand.agents import Profile
 from firsthand.errors import FirsthandError
 from firsthand.isolation.paths import within
-from firsthand.isolation.plan import Bind
+from firsthand.isolation.plan import Bind, Plan
 from firsthand.model.events import Event
 from firsthand.model.events.files import Snapshot
+from firsthand.model.spec import RunSpec
 from firsthand.progress import Progress
 from firsthand.quantities import format_size
 from firsthand.recorder import tracked
 from firsthand.recorder.baseline import Baseline
+from firsthand.recorder.command import Command
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording, say
-from firsthand.model.spec import RunSpec
-from firsthand.isolation.plan import Plan
-from firsthand.agents import Profile
-from firsthand.recorder.command import Command
 from firsthand.recorder.tracked import Tracked
 from firsthand.snapshots import cache, folders, index, limits, scratch, tracker, trees, unkept
 from firsthand.snapshots.index import Node
@@ -38,7 +37,16 @@ if TYPE_CHECKING:
 
 
 class Files(Part):
-    def __init__(self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile, command: Command, copied_from: Node | None, around_step: Callable[[int], AbstractContextManager[object]]) -> None:
+    def __init__(
+        self,
+        spec: RunSpec,
+        recording: Recording,
+        plan: Plan,
+        profile: Profile,
+        command: Command,
+        copied_from: Node | None,
+        around_step: Callable[[int], AbstractContextManager[object]],
+    ) -> None:
         """`copied_from` is the index of what the workspace is a fresh copy of. Each step's snapshot
         is taken within `around_step`, while no other scan waits for the sensor."""
         self._spec, self._recording, self._plan = spec, recording, plan
@@ -248,10 +256,7 @@ class Files(Part):
 
     def _check(self, workspace: str, home: str) -> None:
         spec = self._spec
-        if (
-            within(os.path.realpath(home), os.path.realpath(workspace))
-            and not spec.any_workspace
-        ):
+        if within(os.path.realpath(home), os.path.realpath(workspace)) and not spec.any_workspace:
             what = "your home folder" if workspace == home else "a folder that holds your home"
             raise FirsthandError(
                 f"the workspace would be {workspace}, {what}",

@@ -10,14 +10,13 @@ import shlex
 from firsthand import regex, text
 from firsthand.isolation import layout
 from firsthand.isolation.paths import within, within_any
+from firsthand.isolation.plan import Plan
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Connect, Exec, Exit, Output, Syscall
-from firsthand.recorder import missing_modules
-from firsthand.recorder.part import Part
-from firsthand.recorder.recording import Recording
 from firsthand.model.spec import RunSpec
-from firsthand.isolation.plan import Plan
+from firsthand.recorder import missing_modules
 from firsthand.recorder.command import Command
+from firsthand.recorder.part import Part
 from firsthand.secrets import is_secret_file
 
 MOST_HINTS = 5

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from types import FrameType
 
-from firsthand.isolation.terminal import Terminal
 from firsthand.isolation.protocols import Sandbox
+from firsthand.isolation.terminal import Terminal
 
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGTERM", "SIGHUP")
 # Whoever sends these wants the run gone, and will kill the recorder next, before it can seal.

@@ -5,11 +5,11 @@ import threading
 from firsthand import isolation
 from firsthand.isolation.limits import Cgroups
 from firsthand.model.events.run import Limit
+from firsthand.model.spec import RunSpec
 from firsthand.quantities import count, parse_duration, parse_size
+from firsthand.recorder.command import Command
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
-from firsthand.model.spec import RunSpec
-from firsthand.recorder.command import Command
 
 _EFFECTS = {
     "memory": ("--memory was hit: {} killed", "process", "processes"),

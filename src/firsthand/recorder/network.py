@@ -3,41 +3,38 @@
 import contextlib
 import resource
 import shlex
-import socket
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from firsthand.agents import Profile
 from firsthand.agents.state import read
 from firsthand.errors import FirsthandError
 from firsthand.gateway.access import Access, Refusal
-from firsthand.gateway.callers import Caller, Callers
+from firsthand.gateway.callers import Caller
+from firsthand.gateway.config import GatewayConfig, GatewaySocket, Guard
 from firsthand.gateway.credentials import keys
 from firsthand.gateway.credentials.logins import HeldLogin
 from firsthand.gateway.credentials.mcp_logins import McpLogins
 from firsthand.gateway.credentials.placeholders import OutputScrubber, Secrets
-from firsthand.gateway.config import GatewaySocket, Guard, Remembered, GatewayConfig, Suspended
+from firsthand.gateway.http.tap import Tap
 from firsthand.gateway.thread import Gateway
 from firsthand.gateway.transport import listeners, trust
-from firsthand.gateway.transport.certificates import Authority
-from firsthand.gateway.transport.dns import StandIns
 from firsthand.gateway.transport.proxies import Proxies
+from firsthand.isolation.plan import Plan
 from firsthand.model import hosts
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Bind, Connect, Exec, Listen, Output
 from firsthand.model.events.network import Allow, Request
 from firsthand.model.hosts import HostRule
-from firsthand.recorder.gateway_memory import GatewayMemory
-from firsthand.gateway.http.tap import Tap
+from firsthand.model.spec import RunSpec
+from firsthand.recorder.command import Command
 from firsthand.recorder.feedback import Explanations
+from firsthand.recorder.gateway_memory import GatewayMemory
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
-from firsthand.model.spec import RunSpec
-from firsthand.isolation.plan import Plan
-from firsthand.agents import Profile
-from firsthand.recorder.command import Command
 from firsthand.recorder.state_loan import read_plain
 
 _NAMED_IN_SUMMARY = 5
@@ -54,11 +51,26 @@ class HostPolicy(NamedTuple):
 
 
 class Network(Part):
-    def __init__(self, spec: RunSpec, recording: Recording, plan: Plan, profile: Profile, command: Command, *, keys: Secrets, memory: GatewayMemory, policy: HostPolicy, tap: Tap, explanations: Explanations, private_copy: Callable[[Path], Path | None], restored_connection: Callable[[], GatewaySocket | None] | None) -> None:
-        """It adds the run's keys to `keys`. `private_copy` finds the run's own copy of a file."""
+    def __init__(
+        self,
+        spec: RunSpec,
+        recording: Recording,
+        plan: Plan,
+        profile: Profile,
+        command: Command,
+        *,
+        secrets: Secrets,
+        memory: GatewayMemory,
+        policy: HostPolicy,
+        tap: Tap,
+        explanations: Explanations,
+        private_copy: Callable[[Path], Path | None],
+        restored_connection: Callable[[], GatewaySocket | None] | None,
+    ) -> None:
+        """It adds the run's keys to `secrets`. `private_copy` finds the run's copy of a file."""
         self._spec, self._recording, self._plan = spec, recording, plan
         self._profile, self._command = profile, command
-        self._secrets, self._memory, self._policy, self._tap = keys, memory, policy, tap
+        self._secrets, self._memory, self._policy, self._tap = secrets, memory, policy, tap
         self._explanations, self._private_copy = explanations, private_copy
         self._restored_connection = restored_connection
         self._output = OutputScrubber(self._secrets)
@@ -82,12 +94,9 @@ class Network(Part):
         self._check(self._access.rules)
 
     def _hold_secrets(self) -> None:
-        recording, access = self._recording, self._access
-        spec, profile = self._spec, self._profile
-        given = (request.partition("=") for request in spec.env)
-        environ = {**profile.saved_keys, **self._spec.environ}
-        environ |= {name: value for name, equals, value in given if equals}
-        key = recording.store.secret("placeholder")
+        spec, profile, access = self._spec, self._profile, self._access
+        environ = {**profile.saved_keys, **spec.environ}
+        key = self._recording.store.secret("placeholder")
         self._variables = keys.from_environment(environ, profile.keys, spec.secrets, key)
         for secret in self._variables:
             self._secrets.add(secret)
@@ -209,7 +218,7 @@ class Network(Part):
         self._gateway = Gateway(config, self._sockets, expected=bool(self._profile.name))
 
     def released(self) -> None:
-        """A restored agent's request is taken up only now, when the policy's guard has been told."""
+        """A restored agent's request is taken up only now that the policy's guard knows all."""
         if self._restored_connection and (connection := self._restored_connection()):
             assert self._gateway
             self._gateway.open(connection)
@@ -219,7 +228,9 @@ class Network(Part):
         for place, host in listeners.loopback_places(rules).items():
             if place not in self._loopback:
                 if self._spec.isolated:
-                    opened.append(listeners.to_loopback(self._command.sandbox.inside_socket, *place))
+                    opened.append(
+                        listeners.to_loopback(self._command.sandbox.inside_socket, *place)
+                    )
                 self._loopback[place] = host
         return [door for door in opened if door]
 

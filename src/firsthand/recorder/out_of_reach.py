@@ -7,15 +7,14 @@ import shlex
 from firsthand import text
 from firsthand.isolation import layout, parent_folders
 from firsthand.isolation.paths import within, within_any
+from firsthand.isolation.plan import Plan
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename, Unlink
+from firsthand.model.spec import RunSpec
 from firsthand.recorder import in_memory
 from firsthand.recorder.feedback import Explanations
 from firsthand.recorder.hints import MOST_HINTS
 from firsthand.recorder.part import Part
-from firsthand.recorder.recording import Recording
-from firsthand.model.spec import RunSpec
-from firsthand.isolation.plan import Plan
 from firsthand.secrets import is_secret_file
 
 _OF_THE_SANDBOX = (*parent_folders.IN_MEMORY, "/proc", "/dev", "/newroot", "/oldroot")

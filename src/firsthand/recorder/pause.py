@@ -11,11 +11,11 @@ from firsthand.dialects import ModelRequest
 from firsthand.errors import FirsthandError
 from firsthand.model.events import fork
 from firsthand.model.events.model import Call, McpCall, Prompt
+from firsthand.model.spec import RunSpec
+from firsthand.recorder.command import Command
 from firsthand.recorder.interceptor import EditedRequests, Interceptor
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
-from firsthand.model.spec import RunSpec
-from firsthand.recorder.command import Command
 from firsthand.recorder.steps import Steps
 
 if TYPE_CHECKING:
@@ -31,7 +31,15 @@ _WAKING_SECONDS = 3
 
 
 class Pause(Part, Interceptor):
-    def __init__(self, spec: RunSpec, recording: Recording, command: Command, steps: Steps, edited: EditedRequests, checkpoints: "Checkpoints | None") -> None:
+    def __init__(
+        self,
+        spec: RunSpec,
+        recording: Recording,
+        command: Command,
+        steps: Steps,
+        edited: EditedRequests,
+        checkpoints: "Checkpoints | None",
+    ) -> None:
         self._spec, self._recording, self._command = spec, recording, command
         self._steps, self._edited, self._checkpoints = steps, edited, checkpoints
         self._changed = threading.Condition()
@@ -71,7 +79,9 @@ class Pause(Part, Interceptor):
                 self._release = Future()
                 self._pending = [call for call in request.result_at if call not in self._seen]
                 self._edit(request)
-                await self._edited.keep(request, prompt)  # so that this step can be forked meanwhile
+                await self._edited.keep(
+                    request, prompt
+                )  # so that this step can be forked meanwhile
                 await self._steps.opened()
                 await asyncio.to_thread(self._freeze, prompt.step, reason)
             self._seen.update(request.result_at)

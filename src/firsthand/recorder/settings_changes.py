@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from firsthand.model.events import Event
 from firsthand.model.events.files import Change
-from firsthand.recorder.recording import Recording
 from firsthand.recorder.part import Part
+from firsthand.recorder.recording import Recording
 
 if TYPE_CHECKING:
     from firsthand.audit.findings.places import Places

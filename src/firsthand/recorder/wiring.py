@@ -146,7 +146,7 @@ def wire(
         plan,
         profile,
         command,
-        keys=keys,
+        secrets=keys,
         memory=memory,
         policy=enforcement.hosts() if enforcement else HostPolicy(),
         tap=model,

@@ -19,8 +19,8 @@ from firsthand.recorder.inheritance import Inheritance
 from firsthand.recorder.part import Part
 from firsthand.recorder.record import new_recording
 from firsthand.recorder.resolve import resolve, user_home
-from firsthand.recorder.wiring import Setup, wire
 from firsthand.recorder.spawn import serve
+from firsthand.recorder.wiring import Setup, wire
 from firsthand.snapshots import History
 from firsthand.snapshots.restore import restore_to
 

@@ -7,8 +7,15 @@ from firsthand.ledger import Store
 
 
 @click.command()
-@click.option("--pid", type=click.IntRange(1), metavar="PID", help="Record this process and all that it starts.")
-@click.option("--cgroup", metavar="PATH", help="Record every process in this cgroup, such as a container's.")
+@click.option(
+    "--pid",
+    type=click.IntRange(1),
+    metavar="PID",
+    help="Record this process and all that it starts.",
+)
+@click.option(
+    "--cgroup", metavar="PATH", help="Record every process in this cgroup, such as a container's."
+)
 @click.option(
     "--model-from",
     type=click.Choice(["gateway", "openssl", "transcript"]),

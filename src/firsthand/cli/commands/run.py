@@ -49,7 +49,12 @@ def _many(flag: str, name: str, metavar: str, help: str, **more: Any) -> Callabl
     "Make a server inside reachable on the host's loopback.",
     type=click.IntRange(1, 65535),
 )
-@_many("--secret", "secrets", "NAME=HOST", "Give the run a placeholder for a variable; only HOST gets the real value.")
+@_many(
+    "--secret",
+    "secrets",
+    "NAME=HOST",
+    "Give the run a placeholder for a variable; only HOST gets the real value.",
+)
 @click.option("--review", is_flag=True, help="Keep changes off the workspace until `apply`.")
 @_many("--hash-only", "hash_only", "FOLDER", "Keep only the hashes of a folder's files.")
 @click.option("--any-workspace", is_flag=True, help="Accept HOME or / as the workspace.")
@@ -69,7 +74,11 @@ def _many(flag: str, name: str, metavar: str, help: str, **more: Any) -> Callabl
 @click.option(
     "--checkpoints", metavar="N|off", help="Under gVisor, take a checkpoint every N steps, or none."
 )
-@click.option("--checkpoint-budget", metavar="SIZE", help="The most space for gVisor's checkpoints. The default is 2G.")
+@click.option(
+    "--checkpoint-budget",
+    metavar="SIZE",
+    help="The most space for gVisor's checkpoints. The default is 2G.",
+)
 @_many("--pause-at", "pause_at", "STEP", "Pause before this step.", type=click.IntRange(1))
 @_many(
     "--pause-on-call",
