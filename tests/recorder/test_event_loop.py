@@ -25,14 +25,18 @@ def test_no_limit_or_explanation_waits_for_the_disk_on_the_loop(tmp_path, monkey
     ledger = recording.ledger = recording.store.create(recording.id)
     ledger.append(Start(run=recording.id, workspace="/w", home="/h", isolation="none", sensor=""))
     waits = []
-    for name in ("flush", "extend"):
 
-        def spy(*arguments, name=name, real=getattr(Writer, name)):
+    def watch(name):
+        real = getattr(Writer, name)
+
+        def spy(*arguments):
             waits.append((name, threading.current_thread() is threading.main_thread()))
             real(*arguments)
 
         monkeypatch.setattr(Writer, name, spy)
 
+    watch("flush")
+    watch("extend")
     limit, explanations = TokenLimit(recording, 1), Explanations(recording)
     steps, edited = Steps(recording, lambda number: None), EditedRequests(recording)
     conversation = Conversation(agents.named(""))

@@ -124,8 +124,11 @@ class Restoring(Part):
 
     def _verify(self) -> None:
         with _open(self._origin, self._recording.store) as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != self._checkpoint.sha256:
-                raise NotRestored("its image is not the one that was recorded")
+            digest = hashlib.sha256()
+            while piece := file.read(1 << 20):
+                digest.update(piece)
+        if digest.hexdigest() != self._checkpoint.sha256:
+            raise NotRestored("its image is not the one that was recorded")
 
 
 def check_survived(run: str) -> None:

@@ -79,9 +79,8 @@ class Pause(Part, Interceptor):
                 self._release = Future()
                 self._pending = [call for call in request.result_at if call not in self._seen]
                 self._edit(request)
-                await self._edited.keep(
-                    request, prompt
-                )  # so that this step can be forked meanwhile
+                # So that this step can be forked meanwhile.
+                await self._edited.keep(request, prompt)
                 await self._steps.opened()
                 await asyncio.to_thread(self._freeze, prompt.step, reason)
             self._seen.update(request.result_at)
