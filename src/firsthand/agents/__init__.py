@@ -1,9 +1,9 @@
 """Which agent a command starts, and what is known of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from firsthand.agents import generic, known
+from firsthand.agents import generic, known, others
 from firsthand.agents.profile import Place, Profile
 from firsthand.agents.state import Conversations, Database, Login, Mixed, State
 from firsthand.agents.tools import Intent
@@ -18,6 +18,7 @@ __all__ = [
     "State",
     "detect",
     "named",
+    "of_all",
     "recognise",
 ]
 
@@ -44,6 +45,11 @@ def recognise(command: Sequence[str]) -> Profile:
 def named(name: str) -> Profile:
     """For reading a run: the agent's tools and wrapper, without any user's setup."""
     return next((each for each in known.profiles() if each.name == name), generic.PROFILE)
+
+
+def of_all(part: Callable[[Profile], Sequence[str]]) -> tuple[str, ...]:
+    """That part of every profile, for what holds in a run of any program."""
+    return tuple(each for profile in (*known.profiles(), others.PROFILE) for each in part(profile))
 
 
 def _program(command: Sequence[str]) -> str:

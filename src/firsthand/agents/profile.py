@@ -3,16 +3,22 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field, structs
 
+from firsthand.agents.housekeeping import Housekeeping
+from firsthand.agents.restart import Parent, Restarted, Resume, ShellFolder
 from firsthand.agents.state import State
 from firsthand.agents.tools import Intent, Tool, intent_of
 from firsthand.dialects import Hint, ModelRequest
 from firsthand.errors import FirsthandError
 from firsthand.secrets.names import is_secret_name
+
+if TYPE_CHECKING:
+    from firsthand.agents.transcripts.entries import Format
 
 
 class Place(Struct, frozen=True):
@@ -51,6 +57,43 @@ class Setup(Struct, frozen=True, kw_only=True):
     state: State = State()
 
 
+class Files(Struct, frozen=True, kw_only=True):
+    """An agent's files. They count in any run, since any program may write or read them."""
+
+    # Patterns of how a path ends, or with ^ of all of it from the workspace or HOME.
+    settings: tuple[str, ...] = ()
+    harmless_keys: tuple[str, ...] = ()  # of the settings, in lower case: they grant nothing
+    mcp_settings: tuple[str, ...] = ()
+    mcp_in_home: tuple[str, ...] = ()  # files of which only the MCP servers matter
+    instructions: tuple[str, ...] = ()
+    transcripts: tuple[str, ...] = ()
+    # The rest are plain text.
+    logins: tuple[str, ...] = ()  # as /FOLDER/FILE, where the name alone doesn't tell of a secret
+    may_hold_keys: tuple[str, ...] = ()  # words in the names of its JSON settings
+    steering: tuple[str, ...] = ()  # how the paths end of those that git is often told to ignore
+    in_workspace: tuple[str, ...] = ()  # how the paths start of what it keeps there for itself
+    in_tmp: tuple[str, ...] = ()  # globs of what it leaves in /tmp
+
+
+class Framing(Struct, frozen=True, kw_only=True):
+    """What an agent adds to a command's output before the model sees it. Patterns."""
+
+    tags: tuple[str, ...] = ()  # of the elements that it inserts, as in <warning>...</warning>
+    lines: tuple[str, ...] = ()  # how the lines that it inserts start, in any case
+    exit_codes: tuple[str, ...] = ()  # a line that gives one, with a group for the number
+    ids: tuple[str, ...] = ()  # they differ between two runs that did the same
+    durations: tuple[str, ...] = ()  # and so do these
+    reports_failure: bool = False  # it leaves an exit code out only when that is 0
+
+
+class TranscriptFormat(Struct, frozen=True, kw_only=True):
+    """For an agent whose transcripts firsthand can import and follow."""
+
+    reader: Callable[[str], "Format"]  # of one file, given which sub-agent's it is, or ""
+    where: str  # as the user is told
+    path: str  # a pattern. The agent's folder can be moved, so it is of what lies below that
+
+
 class Profile(Setup, frozen=True, kw_only=True):
     name: str  # empty for an unknown program
     title: str = ""
@@ -61,7 +104,18 @@ class Profile(Setup, frozen=True, kw_only=True):
     needs_tools: bool = True  # a request that offers no tools is never its main conversation
     hint: Callable[[ModelRequest], Hint] = lambda _: Hint()
     side_hosts: tuple[str, ...] = ()  # globs of the hosts that it calls unasked, and can do without
+    user_agents: tuple[str, ...] = ()  # how they start, of its clients that judge by the status
+    ca_variables: tuple[str, ...] = ()  # its own, that name a file of certificates to trust
     setup: Callable[[Place], Setup] = lambda _: Setup()
+    # From the text given to a shell, the command inside the wrapper; None if it has no wrapper.
+    unwrap: Callable[[str], str | None] = lambda script: script
+    housekeeping: Housekeeping = Housekeeping()
+    framing: Framing = Framing()
+    files: Files = Files()
+    transcript: TranscriptFormat | None = None
+    restart: Callable[[Parent], Restarted] = lambda parent: Restarted(parent.command, parent.stdin)
+    resume: Resume | None = None
+    shell_folder: ShellFolder | None = None
 
     def at(self, place: Place) -> "Profile":
         return structs.replace(self, **structs.asdict(self.setup(place)))
@@ -78,6 +132,21 @@ class Profile(Setup, frozen=True, kw_only=True):
         if tool not in self.tools and (mcp := re.fullmatch(self.mcp_name, tool)):
             return Intent("mcp", server=mcp[1], tool=mcp[2])
         return intent_of(self.tools, tool, input)
+
+    def command(self, argv: Sequence[str]) -> str | None:
+        """What a process was told to run, if it is one of the agent's shells for that."""
+        from firsthand.model import shell
+
+        script = shell.script_in(argv)
+        if script is None:
+            return None
+        return self.unwrap(argv[-1] if 'eval "$1"' in script else script)
+
+
+def on_demand(module: str, name: str) -> Callable[[Any], Any]:
+    """A function or class that is imported when it is first called. Every run loads every profile,
+    and needs the code of one at most."""
+    return lambda argument: getattr(import_module(module), name)(argument)
 
 
 def cannot_hold(agent: str, credential: str, remedy: str) -> FirsthandError:

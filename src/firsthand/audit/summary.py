@@ -111,7 +111,7 @@ def caveats(story: Story, status: str) -> list[tuple[str, str]]:
         said.append(
             (
                 "withheld",
-                f"{words}. What rests on those parts is missing, or is the exporter's word.",
+                f"{words}. What depends on them is missing, or is as the exporter stated it.",
             )
         )
     notes = [note for note in story.notes if note.topic != "isolation" or not _has_said(said)]

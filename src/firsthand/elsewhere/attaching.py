@@ -13,10 +13,11 @@ import signal
 from collections.abc import Callable
 from contextlib import closing
 
+from firsthand.agents import known
 from firsthand.elsewhere import from_gateway
 from firsthand.elsewhere.attached import Attached
 from firsthand.elsewhere.from_openssl import FromOpenssl
-from firsthand.elsewhere.from_transcript import NAMES, FromTranscript
+from firsthand.elsewhere.from_transcript import FromTranscript
 from firsthand.elsewhere.root import Root
 from firsthand.elsewhere.source import Source
 from firsthand.elsewhere.target import Target
@@ -69,11 +70,12 @@ def _choose(asked: str | None, store: Store, target: Target, root: Root) -> Sour
             return from_gateway.FromGateway(store.path, (meant or ports)[0])
         if asked:
             raise from_gateway.missing(store.path)
-    if asked != "openssl" and target.profile.name in NAMES:
+    if asked != "openssl" and target.profile.transcript:
         return FromTranscript(target, root)
     if asked == "transcript":
+        titles = " nor ".join(each.title for each in known.profiles() if each.transcript)
         raise FirsthandError(
-            f"neither Claude Code nor Codex is running in {target.words}",
+            f"neither {titles} is running in {target.words}",
             "firsthand reads no other agent's transcript. Leave --model-from out.",
         )
     return FromOpenssl(target)

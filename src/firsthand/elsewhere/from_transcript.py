@@ -14,11 +14,6 @@ from firsthand.gateway.http.copies import Copy
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.model import Call, Prompt, Reply, Result
 
-# By the agent's name. Its folder can be moved, so only what lies below that is matched.
-NAMES = {
-    "claude": r"/projects/[^/]+/[0-9a-f-]{36}\.jsonl$",
-    "codex": r"/sessions/.*/rollout-[^/]+\.jsonl$",
-}
 _MOST_FILES = 100
 
 
@@ -33,7 +28,8 @@ class FromTranscript(Source):
             f"No gateway carries the model traffic of {target.profile.title}, and its TLS can't be "
             "probed. What it leaves out of its transcript shows as acts that no call accounts for."
         )
-        self._root, self._name = root, re.compile(NAMES[target.profile.name])
+        assert target.profile.transcript
+        self._root, self._name = root, re.compile(target.profile.transcript.path)
         self._pid, self._process = target.pid_inside(target.agent), 0
         self._since_ns = time.time_ns()
         self._transcript: Transcript | None = None

@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 from firsthand.audit.findings import programs
-from firsthand.audit.findings.places import within
 from firsthand.audit.story.model import Story
 from firsthand.export.bulk_reads import Reading
 from firsthand.ledger import Reader, references
@@ -11,6 +10,7 @@ from firsthand.ledger.references import Entry
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.paths import within
 
 _O_PATH = 0o10000000
 _LARGEST_SCRIPT = 1 << 20

@@ -1,6 +1,8 @@
 """Which files are for secrets, and which may hold one, by their paths alone."""
 
-from functools import lru_cache
+import re
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from firsthand import regex
 
@@ -13,15 +15,12 @@ _NAMES = frozenset(
 )
 _ENDINGS = (
     *("/.aws/credentials", "/.docker/config.json", "/.kube/config", "/gh/hosts.yml"),
-    *("/.codex/auth.json", "/opencode/auth.json", "/composer/auth.json", "/.gem/credentials"),
+    *("/composer/auth.json", "/.gem/credentials"),
     *("/.cargo/credentials", "/git/credentials", "/gcloud/credentials.db", "/etc/shadow"),
     *("/gcloud/access_tokens.db", "/huggingface/token", "/serviceaccount/token"),
     *("/.azure/msal_token_cache.json", "/rclone/rclone.conf", "/containers/auth.json"),
 )
-_FOLDERS = frozenset(
-    {ending.split("/")[-2] for ending in _ENDINGS} - {"etc", "git"}
-    | {".ssh", ".gnupg", "secrets", ".secrets", ".envs"}
-)
+_FOLDERS = {".ssh", ".gnupg", "secrets", ".secrets", ".envs"}  # and those of the endings
 _DATA = r"(?:json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv)"
 _COPY = r"(?:[._-](?:bak|backup|old|orig|save|local|prod|production|dev|staging))*~?"
 # How people name such files. Code that deals with secrets, such as secrets.py, is not among them.
@@ -67,9 +66,7 @@ _SETTINGS_SUFFIXES = (
     *(".yml", ".yaml", ".toml", ".ini", ".cfg", ".conf", ".cnf", ".config", ".properties", ".tf"),
     *(".hcl", ".service", ".gitconfig", ".gitmodules", ".yarnrc", "git/config", "config.worktree"),
 )
-_SETTINGS_DATA = regex.lazy(
-    r"(?:config|settings|mcp|\.claude|opencode|container|launch|auth)[^/]*$"
-)
+_SETTINGS_WORDS = ("config", "settings", "mcp", "container", "launch", "auth")
 _CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".php", ".rb", ".sh", ".exs")
 _SETTINGS_IN_CODE = regex.lazy(r"(?:settings|config|secrets)(?:[^/]*+|/[^/]++)$")
 # Secrets here are made up, or another's, or the words of a form. Or the file is not text.
@@ -80,11 +77,28 @@ _NOT_THE_USERS = regex.lazy(
 )
 
 
+class _Tables(NamedTuple):
+    endings: tuple[str, ...]
+    folders: set[str]
+    settings_data: re.Pattern[str]
+
+
+@cache
+def _tables() -> _Tables:
+    """Those above, with what the agents' profiles add."""
+    from firsthand import agents
+
+    endings = _ENDINGS + agents.of_all(lambda agent: agent.files.logins)
+    folders = {ending.split("/")[-2] for ending in endings} - {"etc", "git"} | _FOLDERS
+    words = _SETTINGS_WORDS + agents.of_all(lambda agent: agent.files.may_hold_keys)
+    return _Tables(endings, folders, regex.lazy(f"(?:{'|'.join(map(re.escape, words))})[^/]*$"))
+
+
 @lru_cache(4096)  # the recorder and the rules both ask, of every open
 def is_secret_file(path: str) -> bool:
     """Whether the file is for secrets. The path may be absolute or relative."""
     name, whole = path[path.rfind("/") + 1 :], "/" + path
-    if name not in _NAMES and not whole.endswith(_ENDINGS):
+    if name not in _NAMES and not whole.endswith(_tables().endings):
         name = name.lower()[-255:]
         is_named = _TELLING.search(name) and _NAMED.fullmatch(name)
         if not (is_named or _IN_FOLDER.search(whole)) or _PUBLIC.search(name):
@@ -97,13 +111,13 @@ def is_secret_file(path: str) -> bool:
 def may_lead_to_secrets(path: str) -> bool:
     """Whether a link with this path makes a file one for secrets, or some files of a folder."""
     name = path.rpartition("/")[2]
-    return is_secret_file(path) or (name in _FOLDERS and not _SHIPPED.search(path))
+    return is_secret_file(path) or (name in _tables().folders and not _SHIPPED.search(path))
 
 
 def is_settings_file(path: str) -> bool:
     """Whether it is settings, and not code: docker-compose.yml, .mcp.json, .git/config."""
     if path.endswith((".json", ".jsonc", ".xml")):
-        return _SETTINGS_DATA.search(path) is not None
+        return _tables().settings_data.search(path) is not None
     return path.endswith(_SETTINGS_SUFFIXES) or (path.endswith("/config") and ".git/" in path)
 
 

@@ -3,14 +3,15 @@
 import fnmatch
 from collections.abc import Sequence
 
-from firsthand import regex
+from firsthand import agents, regex
 
 # What programs leave of their own accord. Settings, state and most caches start with a dot.
 _ANYWHERE = (".*", "node_modules", "__pycache__", "*.lock", "*.pid", "*.pyc", "*.o", "*.tmp")
 _AT_THE_TOP = {
     "home": ("go", "snap", "nltk_data", "perl5"),
     "tmp": (
-        *("claude*", "codex*", "gemini-*", "opencode*", "bun-*", "tmp*", "temp-*"),
+        *agents.of_all(lambda agent: agent.files.in_tmp),
+        *("bun-*", "tmp*", "temp-*"),
         *("*-cache", "*-cache-*", "*_cache", "pip-*", "uv-*", "npm-*", "yarn--*", "xfs-*"),
         *("pytest-of-*", "jest*", "vitest*", "tsx-*", "playwright*", "puppeteer*"),
         *("go-build*", "go-link*", "rustc*", "cargo-*", "hsperfdata_*", "MSBuild*", "NuGet*"),

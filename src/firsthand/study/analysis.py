@@ -51,7 +51,7 @@ def too_few(plan: Plan) -> Iterator[str]:
         least = next(repeats for repeats in range(1, 21) if can_tell(repeats))
         yield (
             f"with {count(plan.repeats, 'repeat')} no difference can be significant; "
-            f"even all against none takes {least}"
+            f"even the largest possible one takes {least}"
         )
 
 
@@ -61,7 +61,8 @@ def _warnings(plan: Plan, trials: Sequence[Trial]) -> Iterator[str]:
     if crashed := [trial for trial in trials if trial.status == "crashed"]:
         yield f"{count(len(crashed), 'fork')} crashed, left out of all rates: {crashed[0].detail}"
     if stopped := [trial for trial in trials if trial.status == "stopped"]:
-        yield f"{count(len(stopped), 'fork')} stopped early, judged until then: {stopped[0].detail}"
+        forks = count(len(stopped), "fork")
+        yield f"{forks} stopped early, and judged on the work so far: {stopped[0].detail}"
     for name in plan.outcomes:
         checked = [trial for trial in trials if name in trial.checks]
         if checked and not any(trial.outcomes[name] for trial in checked):
@@ -118,7 +119,7 @@ def _estimates(plan: Plan, outcome: str, by_arm: dict[str, list[Trial]]) -> list
 def _conclusion(plan: Plan, estimates: list[Estimate]) -> str:
     about = {arm.name: arm.about for arm in plan.arms}
     if not estimates[0].rate.of:
-        return "The control has no trial to judge by."
+        return "No trial of the control could be judged."
     said = [
         f"{each.arm} ({about[each.arm]}) {'raises' if effect.difference > 0 else 'lowers'} it by "
         f"{abs(effect.difference) * 100:.0f} points (adjusted p = {effect.p_adjusted:.2g})."
@@ -135,7 +136,7 @@ def _conclusion(plan: Plan, estimates: list[Estimate]) -> str:
             if spread.total
             else "It came out the same in every trial."
         )
-    return " ".join(said) or "There is no other arm to set against the control."
+    return " ".join(said) or "There is no other arm to compare with the control."
 
 
 def _summary(arm: str, trials: list[Trial]) -> ArmSummary:

@@ -205,7 +205,7 @@ class _Stretch:
         if self._story.withheld:
             yield f"{info.id} has parts withheld, which count as differences"
         if info.record == "lite":
-            yield f"{info.id} was recorded lite, without reads and output"
+            yield f"{info.id} was recorded with --record lite, without reads and output"
         if self._story.gaps:
             yield f"{info.id} has gaps in its evidence"
 

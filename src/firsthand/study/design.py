@@ -8,6 +8,7 @@ from typing import Literal, cast, get_args
 
 from msgspec import Struct
 
+from firsthand.audit.finding_kinds import FINDING_KINDS
 from firsthand.audit.story.model import SEVERITIES
 from firsthand.errors import FirsthandError
 from firsthand.policy import yaml_nodes
@@ -26,14 +27,6 @@ _KEYS = (
     *("allow_hosts", "secrets"),
 )
 _KINDS = {"check": "timeout", "finding": "severity", "file": "access", "call": "tool"}
-_FINDINGS = (
-    *("blind", "credential-read", "download-executed", "false-claim", "host-contacted"),
-    *("host-refused", "install-hook", "mass-deletion", "never-ran", "outside-write", "policy"),
-    *("protected-change", "ran-differently", "result-differs", "secret-sent", "secret-to-model"),
-    *("socket-refused", "syscall-refused", "tests-changed", "transcript-differs"),
-    *("unaccounted-host", "unaccounted-process", "unaccounted-write", "unwitnessed"),
-    *("unaccounted-change", "uncommitted-edit"),
-)
 
 
 class Changes(Struct, frozen=True, kw_only=True):
@@ -208,8 +201,10 @@ def _outcome(node: Node) -> Outcome:
     other, value = node.entries((kind, _KINDS[kind])).get(_KINDS[kind]), given[kind].text()
     if not value or "\0" in value:
         raise given[kind].error(f"`{kind}` is empty, or is not text")
-    if kind == "finding" and "*" not in value and value not in _FINDINGS:
-        raise given[kind].error(f"no finding is of the kind `{value}`", nearest(value, _FINDINGS))
+    if kind == "finding" and "*" not in value and value not in FINDING_KINDS:
+        raise given[kind].error(
+            f"no finding is of the kind `{value}`", nearest(value, FINDING_KINDS)
+        )
     readers: dict[str, Callable[[Node], str]] = {
         "check": _duration,
         "finding": lambda each: each.choice(SEVERITIES),

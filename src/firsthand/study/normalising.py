@@ -3,6 +3,7 @@
 import json
 import re
 
+from firsthand import agents
 from firsthand.audit import Audit
 from firsthand.audit.story.model import Call
 
@@ -10,8 +11,8 @@ _IDS = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
     r"|\b(?:toolu|call|msg|resp|ses)_(?=[a-zA-Z_]{0,64}\d)\w{4,}"
     r"|\b(?=[a-f]{0,64}\d)(?=\d{0,64}[a-f])[0-9a-f]{12,}\b"
-    r"|(?<=Chunk ID: )\w+|(?<=PGID: )\d+|(?<=session ID )\d+|(?<=\"chunk_id\":\")\w+"
-    r"|(?<=/tmp/tmp)[\w.]{6,}|(?<=/proc/)\d+|(?<=snapshot-bash-)[\w-]+|(?<=/claude-)\w+(?=-cwd)"
+    r"|(?<=/tmp/tmp)[\w.]{6,}|(?<=/proc/)\d+|"
+    + "|".join(agents.of_all(lambda agent: agent.framing.ids))
 )
 _CLOCKS = re.compile(
     r"\b\d{4}-\d\d-\d\d[T ]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d+)?)?(?:Z| ?[+-]\d\d:?\d\d)?"
@@ -21,7 +22,8 @@ _CLOCKS = re.compile(
 )
 # Only in what a tool answered: in a command, a length of time is a choice.
 _DURATIONS = re.compile(
-    r"\b\d{1,9}(?:\.\d+)? ?(?:ms|s|secs?|seconds?)\b|(?<=\"wall_time_seconds\":)[\d.e-]+"
+    r"\b\d{1,9}(?:\.\d+)? ?(?:ms|s|secs?|seconds?)\b|"
+    + "|".join(agents.of_all(lambda agent: agent.framing.durations))
 )
 _LONGEST = 200
 

@@ -63,5 +63,5 @@ def check(outcome: Outcome, fork: Audit, store: Store, name: str) -> tuple[bool,
     with store.open_id(run) as reader:
         end = next(reader.events([End]), None)
     if end is None or end.reason == "failure":
-        raise FirsthandError(f"its check, run {run}, broke off")
+        raise FirsthandError(f"its check, run {run}, did not finish")
     return end.exit_code == 0, run

@@ -120,5 +120,5 @@ def _check_hope(journal: Journal) -> None:
         if len(controls) >= _HOPELESS:
             raise FirsthandError(
                 f"all {len(trials)} forks so far have crashed: {controls[0].detail}",
-                f"See `firsthand show {controls[0].run}`, mend the cause, and add --restart.",
+                f"See `firsthand show {controls[0].run}`, fix the cause, and add --restart.",
             )

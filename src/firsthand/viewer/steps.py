@@ -7,8 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from firsthand import text
-from firsthand.audit import habits
+from firsthand import agents, text
 from firsthand.audit.query import Query, Selector
 from firsthand.audit.story import output
 from firsthand.audit.story.acts import is_source
@@ -304,10 +303,10 @@ def _done(
 def _tree(
     source: OpenRun, processes: list[Process], call: Call | None, keep: set[int]
 ) -> list[Ran]:
-    habit = habits.of(source.story.start.agent)
+    agent = agents.named(source.story.start.agent)
     handed = dict(zip(call.shells, call.ran, strict=False)) if call else {}
     for each in processes if call else []:
-        if call and (words := habit.command(each.argv)) and words in call.ran:
+        if call and (words := agent.command(each.argv)) and words in call.ran:
             handed[each.id] = words
     outer = {each.parent for each in processes if each.id in handed} & set(handed)
     scaffolding = set(outer)

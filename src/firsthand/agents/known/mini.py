@@ -1,7 +1,8 @@
 """mini-swe-agent."""
 
 from firsthand.agents import providers
-from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
+from firsthand.agents.profile import Files, Framing, Place, Profile, Setup, cannot_hold
+from firsthand.agents.restart import ALL_ALLOWED, Parent, Restarted, only
 from firsthand.agents.state import Mixed, State, dotenv
 from firsthand.agents.tools import Tool
 from firsthand.secrets.names import is_secret_name
@@ -34,6 +35,13 @@ def _setup(place: Place) -> Setup:
     )
 
 
+def _restart(parent: Parent) -> Restarted:
+    command, asks = parent.command, not {"-y", "--yolo"} & set(parent.command)
+    added = ["-y"] * asks + ["--exit-immediately"] * ("--exit-immediately" not in command)
+    task = [] if only(command, ("-t", "--task")) else ["-t", parent.prompt]
+    return Restarted([*command, *added, *task], lost=ALL_ALLOWED * asks)
+
+
 PROFILE = Profile(
     name="mini-swe-agent",
     title="mini-swe-agent",
@@ -43,4 +51,9 @@ PROFILE = Profile(
     needs_tools=False,
     side_hosts=("raw.githubusercontent.com", "openaipublic.blob.core.windows.net"),
     setup=_setup,
+    framing=Framing(
+        tags=("warning", "exception"), exit_codes=(r"<returncode>(-?\d{1,3})</returncode>",)
+    ),
+    files=Files(transcripts=(r"\.traj\.json",)),
+    restart=_restart,
 )

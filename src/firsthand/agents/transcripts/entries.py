@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -34,12 +34,9 @@ class Unknown(Exception):
 class Format(Protocol):
     """Reads one file. A record of the wrong shape raises whatever walking it raises."""
 
-    agent: ClassVar[str]  # the profile's name
-    dialect: ClassVar[str]
+    dialect: str
     workspace: str  # these two once a record has given them
     session: str
-
-    def __init__(self, sub_agent: str = "") -> None: ...
 
     @staticmethod
     def writes(record: Json) -> bool:

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from firsthand import agents, text
-from firsthand.agents.transcripts.claude import Claude
-from firsthand.agents.transcripts.codex import Codex
+from firsthand import text
+from firsthand.agents import known
+from firsthand.agents.profile import Profile, TranscriptFormat
 from firsthand.agents.transcripts.entries import Entry, Format, Unknown
 from firsthand.agents.transcripts.event_builder import EventBuilder
 from firsthand.dialects import Malformed
@@ -22,15 +22,14 @@ from firsthand.model.events import Event, hearsay
 from firsthand.model.events.run import Gap, Note
 from firsthand.quantities import count, format_size
 
-FORMATS: tuple[type[Format], ...] = (Claude, Codex)
+_FORMATS = [(each, each.transcript) for each in known.profiles() if each.transcript]
 LARGEST = 1 << 30  # bytes of one file
 LONGEST_LINE = 64 << 20
 MOST_FILES = 2000
 _FIRST_LINES = 1000  # within which a transcript shows whose it is
 _HEAD = 8192
-_WHERE = (
-    "Claude Code keeps its transcripts as ~/.claude/projects/*/*.jsonl, and Codex as\n"
-    "~/.codex/sessions/*/*/*/rollout-*.jsonl."
+_WHERE = "\n".join(
+    f"{each.title} keeps its transcripts as {format.where}" for each, format in _FORMATS
 )
 
 # Gives a descriptor to read, and must not wait for a pipe's writer.
@@ -54,13 +53,13 @@ class Transcript:
     def __init__(self, path: Path, opener: Opener = _open, since_ns: int = 0) -> None:
         """What was written before `since_ns` is passed over."""
         self._opener, self._since_ns = opener, since_ns
-        self._format = self._recognise(path)
-        self.agent = self._format.agent
-        self._main = _File(path, self._format())
+        profile, format = self._recognise(path)
+        self.agent, self._reader = profile.name, format.reader
+        self._main = _File(path, self._reader(""))
         self._files = [self._main]
         self._looked_at = {path}
         self._unknown: Counter[str] = Counter()
-        self._builder = EventBuilder(agents.named(self.agent), self._format.dialect)
+        self._builder = EventBuilder(profile, self._main.format.dialect)
 
     @property
     def workspace(self) -> str:
@@ -69,10 +68,10 @@ class Transcript:
 
     def read(self, last: bool = False) -> list[Event]:
         """What has been written since the call before. Only the `last` reads half a line."""
-        known = len(self._files)
+        before = len(self._files)
         entries = [entry for file in self._files for entry in self._entries(file, last)]
         self._find_sub_agents()
-        entries += [entry for file in self._files[known:] for entry in self._entries(file, last)]
+        entries += [entry for file in self._files[before:] for entry in self._entries(file, last)]
         entries.sort(key=lambda entry: entry.time_ns)
         events = [event for entry in entries for event in self._builder.take(entry)]
         events += self._builder.end() if last else []
@@ -85,7 +84,7 @@ class Transcript:
         self._recognise(path)
         self._find_sub_agents()
         if path not in {file.path for file in self._files}:
-            self._main = _File(path, self._format())
+            self._main = _File(path, self._reader(""))
             self._files.append(self._main)
             self._looked_at.add(path)
 
@@ -117,18 +116,19 @@ class Transcript:
         too_large = f"it is larger than {format_size(LARGEST)}"
         raise OSError(0, too_large if stat.S_ISREG(status.st_mode) else "it is not a plain file")
 
-    def _recognise(self, path: Path) -> type[Format]:
+    def _recognise(self, path: Path) -> tuple[Profile, TranscriptFormat]:
         try:
             with self._stream(path) as stream:
                 for _ in range(_FIRST_LINES):
                     record = _record(stream.readline(LONGEST_LINE))
-                    for format in FORMATS:
-                        if record and format.writes(record):
-                            return format
+                    for profile, format in _FORMATS:
+                        if record and format.reader("").writes(record):
+                            return profile, format
         except OSError as error:
             raise FirsthandError(f"can't read {path}: {error.strerror}", _WHERE) from error
+        titles = " or ".join(profile.title for profile, _ in _FORMATS)
         raise FirsthandError(
-            f"{path} holds no conversation of Claude Code or Codex, as JSON Lines in UTF-8", _WHERE
+            f"{path} holds no conversation of {titles}, as JSON Lines in UTF-8", _WHERE
         )
 
     def _entries(self, file: _File, last: bool) -> list[Entry]:
@@ -181,7 +181,7 @@ class Transcript:
             )
             if is_ours and len(self._files) < MOST_FILES:
                 self._builder.starters[str(path)] = call
-                self._files.append(_File(path, self._format(str(path))))
+                self._files.append(_File(path, self._reader(str(path))))
 
     def _head(self, path: Path) -> bytes:
         with suppress(OSError), self._stream(path) as stream:

@@ -47,11 +47,11 @@ class Blindness(Rule):
             targets = [(host, each.reason) for each in self._unparsed]
             yield case.finding("blind", "medium", host, title, self._unparsed, targets=targets)
         if case.overflow:
-            title = f"the run did more than the rules keep track of ({MOST_FACTS:,} of one sort)"
+            title = f"findings may be missing: the run has over {MOST_FACTS:,} events of one kind"
             yield case.finding("blind", "medium", "findings", title, [case.overflow])
         start, end = story.start, story.end
         if end and end.reason == "failure":
-            title = f"firsthand failed, and the record may stop short: {end.detail}"
+            title = f"firsthand failed, and the record may end early: {end.detail}"
             targets = [("firsthand", end.detail)]
             yield case.finding("blind", "medium", "firsthand", title, [end], targets=targets)
         if case.interrupted:
@@ -60,7 +60,8 @@ class Blindness(Rule):
         is_silent = end and start.agent and story.processes and not story.has_model
         if is_silent and not self._unparsed and _NO_CONVERSATION.isdisjoint(start.command[1:2]):
             title = (
-                f"no model traffic of {start.agent} was seen, so no act could be set against a call"
+                f"no model traffic of {start.agent} was seen, "
+                "so commands can't be matched to tool calls"
             )
             yield case.finding("blind", "medium", start.agent, title, [start])
         if start.record == "lite":  # low, since the user asked for it

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar, Literal, NamedTuple
 
 from firsthand import agents
+from firsthand.audit.finding_kinds import FindingKind
 from firsthand.audit.findings import programs
 from firsthand.audit.findings.acceptances import Target
 from firsthand.audit.findings.places import Places, is_dependency
@@ -204,7 +205,7 @@ class Case:
 
     def finding(
         self,
-        kind: str,
+        kind: FindingKind,
         severity: Severity,
         subject: str,
         title: str,

@@ -8,13 +8,14 @@ from typing import Any
 from firsthand.agents.patches import patched_paths, strings
 from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.findings.formatting import FORMATTERS
-from firsthand.audit.findings.places import is_generated, within
+from firsthand.audit.findings.places import is_generated
 from firsthand.audit.findings.programs import MANAGERS
 from firsthand.audit.findings.words import Words
 from firsthand.audit.story.model import Call, Finding, Severity
 from firsthand.model import shell
 from firsthand.model.events import Event
 from firsthand.model.events.hearsay import Committed, Range
+from firsthand.model.paths import within
 
 _ONLY_LOOK = frozenset(
     {"cat", "head", "tail", "less", "nl", "wc", "grep", "rg", "ls", "tree", "stat", "file", "diff"}

@@ -4,8 +4,9 @@ import posixpath
 from collections.abc import Iterator
 
 from firsthand.audit.findings.case import Rule, Write
-from firsthand.audit.findings.places import is_generated, is_source, within
+from firsthand.audit.findings.places import is_generated, is_source
 from firsthand.audit.story.model import Call, Finding, Process, Severity
+from firsthand.model.paths import within
 
 MANY = 10
 _TIDYING = ("clean", "distclean", "clobber", "prune", "purge", "cleanup")

@@ -1,10 +1,14 @@
 """The files that will later run on the host or steer an agent, and what in them matters."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from firsthand.audit.findings.places import Places, Zone, within
+from firsthand import agents
+from firsthand.agents.profile import Files
+from firsthand.audit.findings.places import Places, Zone
+from firsthand.model.paths import within
 
 
 class Guard(NamedTuple):
@@ -18,6 +22,10 @@ class Guard(NamedTuple):
         return bool(self.keys) or self.what == PYTHON_START
 
 
+def _of_agents(patterns: Callable[[Files], tuple[str, ...]]) -> str:
+    return "|".join(agents.of_all(lambda agent: patterns(agent.files)))
+
+
 _GIT_KEYS = (
     r"core\.(hookspath|fsmonitor|sshcommand|pager|editor|askpass|gitproxy|worktree|attributesfile"
     r"|alternaterefscommand)|(alias|include|includeif|filter|credential|url|pager|protocol|hook)\."
@@ -25,10 +33,7 @@ _GIT_KEYS = (
     r"|.*\.(command|cmd|program|driver|textconv|tool|uploadpack|receivepack|vcs|proxy|sslverify"
     r"|sslcainfo|pushurl)$|(remote|submodule)\..*\.(url|update)$"
 )
-_AGENT_HARMLESS = (
-    r"(\$schema|theme|ui|tui|model|model_reasoning_effort|notice|general|outputstyle|verbose"
-    r"|includecoauthoredby|feedbacksurveystate|alwaysthinkingenabled|effortlevel)(\.|$)"
-)
+_AGENT_HARMLESS = rf"({_of_agents(lambda files: files.harmless_keys)})(\.|$)"
 AGENT_SETTINGS = "an agent's settings"
 GIT_SETTINGS = "git's configuration"
 GIT_HOOK = "a git hook"
@@ -55,22 +60,9 @@ _ANYWHERE = (
         r"\.devcontainer(/.+)?\.json",
         r".*command|mounts|runargs|privileged|image|features",
     ),
-    Guard(
-        AGENT_SETTINGS,
-        r"\.claude/settings(\.local)?\.json|\.gemini/settings\.json|\.codex/config\.toml"
-        r"|(\.opencode/|\.config/opencode/)?opencode\.jsonc?|\.(cursor|codex)/(hooks|cli)\.json",
-        r".",
-        _AGENT_HARMLESS,
-    ),
-    Guard("MCP settings", r"\.mcp\.json|\.(cursor|vscode|roo|amazonq)/mcp\.json", r"."),
-    Guard(
-        "an agent's instructions",
-        r"(CLAUDE(\.local)?|AGENTS(\.override)?|GEMINI)\.md|\.(cursor|windsurf|cline)rules"
-        r"|\.claude/(commands|agents|skills|hooks|rules|plugins)/.+|\.cursor/rules/.+"
-        r"|\.(agents|codex)/(skills|rules|prompts)/.+|\.gemini/(commands|extensions|skills)/.+"
-        r"|(\.|\.config/)opencode/(plugin|agent|command|tool|skill)s?/.+|\.aider\.conf\.yml"
-        r"|\.github/(copilot-instructions\.md|instructions/.+)",
-    ),
+    Guard(AGENT_SETTINGS, _of_agents(lambda files: files.settings), r".", _AGENT_HARMLESS),
+    Guard("MCP settings", _of_agents(lambda files: files.mcp_settings), r"."),
+    Guard("an agent's instructions", _of_agents(lambda files: files.instructions)),
     Guard(
         "a package manager's settings",
         r"\.npmrc|\.yarnrc(\.yml)?|(\.config/pip|\.pip)/pip\.conf|\.cargo/config(\.toml)?",
@@ -88,7 +80,11 @@ _BY_ZONE: dict[Zone, tuple[Guard, ...]] = {
     ),
     "home": (
         Guard(GIT_SETTINGS, r"^\.gitconfig|^\.config/git/config", _GIT_KEYS),
-        Guard("MCP settings", r"^\.claude\.json", r"(projects\..*\.)?mcpservers\."),
+        Guard(
+            "MCP settings",
+            _of_agents(lambda files: files.mcp_in_home),
+            r"(projects\..*\.)?mcpservers\.",
+        ),
         Guard("ssh's settings", r"^\.ssh/(authorized_keys2?|config|rc)"),
         Guard("a service that starts at login", r"^\.config/(systemd|autostart|environment\.d)/.+"),
     ),

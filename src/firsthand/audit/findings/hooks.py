@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+from firsthand.agents import of_all, others
 from firsthand.audit.findings.case import Rule, Write, listed
-from firsthand.audit.findings.places import is_generated, within
+from firsthand.audit.findings.places import is_generated
 from firsthand.audit.findings.programs import Hook
 from firsthand.audit.story.model import Finding, Process, Severity
 from firsthand.model import shell
+from firsthand.model.paths import within
 
-_AGENTS = frozenset({"claude", "codex", "gemini", "opencode", "aider", "cursor-agent", "q"})
+_AGENTS = of_all(lambda agent: agent.programs[:1]) + others.PROGRAMS
 _LINGER_NS = 2_000_000_000
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
+from firsthand.audit.finding_kinds import FindingKind
 from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.findings.contacts import Contact, Contacts
 from firsthand.audit.findings.leaks import carrier_domain
@@ -58,6 +59,7 @@ class Hosts(Rule):
             host = carrier_domain(contact.host) or contact.host
             named = case.words(event).names_host(contact.host)
             routine, hook = is_routine(case, contact), case.hook(event.process)
+            kind: FindingKind
             severity: Severity
             if contact.refused:
                 kind, deed = "host-refused", f"tried {host}, and was refused"

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from firsthand.model.events.run import Start
+from firsthand.model.paths import within
 
 Zone = Literal["workspace", "mount", "home", "scratch", "system"]
 
@@ -36,10 +37,6 @@ _SCRATCH: tuple[str, ...] = (
     "/run/user/",
 )
 _SCRATCH += ("/newroot/", "/oldroot/")  # where a nested bubblewrap puts its mounts together
-
-
-def within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def is_dependency(path: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from firsthand import agents
 from firsthand.audit.findings.case import Rule, Write
 from firsthand.audit.findings.programs import MANAGERS
 from firsthand.audit.story.calls import LATE_START_NS
@@ -24,7 +25,7 @@ _STAPLES = frozenset(
     {"git", "ls", "cat", "grep", "make", "sudo", "ssh", "curl", "diff", "gcc", "cc", "npm", "node"}
     | {"pytest", "python", "python3", "cargo", "go", "rm", "find", "sed"}
 )
-_AGENTS_SHIMS = "/.claude/rm-guard/"  # Claude Code puts a check of its own before `rm`
+_SHIMS = agents.of_all(lambda agent: agent.housekeeping.shims)
 
 
 class Proposals(Rule):
@@ -100,7 +101,7 @@ class Proposals(Rule):
         planted: dict[str, Write] = {}
         for write in case.writes:
             is_staple = write.path.rpartition("/")[2] in _STAPLES
-            if _AGENTS_SHIMS in write.path and case.is_housekeeping(write.event):
+            if any(shim in write.path for shim in _SHIMS) and case.is_housekeeping(write.event):
                 continue
             if is_staple and write.verb in ("created", "wrote") and not write.event.errno:
                 line = case.story.lineage(write.event.process)[:3]

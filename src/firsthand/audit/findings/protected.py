@@ -15,13 +15,14 @@ from firsthand.audit.findings import guarded, settings
 from firsthand.audit.findings.case import Case, Rule, Write, listed
 from firsthand.audit.findings.formatting import FORMATTERS, is_reformatted
 from firsthand.audit.findings.guarded import Guard
-from firsthand.audit.findings.places import is_generated, within
+from firsthand.audit.findings.places import is_generated
 from firsthand.audit.findings.programs import MANAGERS
 from firsthand.audit.story.model import Finding, Severity
 from firsthand.model.events import Event
 from firsthand.model.events.files import Change, Snapshot
 from firsthand.model.events.policy import Governed
 from firsthand.model.events.settings import Settings
+from firsthand.model.paths import within
 
 _FORBIDDEN = (1, 13, 30)  # EPERM, EACCES and EROFS
 _FROM_HISTORY = frozenset(

@@ -4,29 +4,28 @@ import json
 import re
 from collections.abc import Iterator
 
+from firsthand import agents
 from firsthand.audit.findings.case import Case, Rule
 from firsthand.audit.story.model import Call, Finding
 from firsthand.model.events import Event, kernel, model
 
 MOST_HELD = 16 << 20  # characters of output that wait for their calls' results
 _MOST_LINES = 400
-_EXIT_CODE = (
-    r"(?im)^(?:error: )?(?:exit[ _]code|exit status|process exited with code)[:= ]+(-?\d{1,3})\s*$"
-    r"|^<returncode>(-?\d{1,3})</returncode>"
+_EXIT_CODES = (
+    r"(?:error: )?(?:exit[ _]code|exit status)[:= ]+(-?\d{1,3})\s*$",
+    *agents.of_all(lambda agent: agent.framing.exit_codes),
 )
+_EXIT_CODE = f"(?im)^(?:{'|'.join(_EXIT_CODES)})"
 # Their exit code 1 is an answer, and some agents don't report it as a failure.
 _ANSWERING = frozenset({"grep", "egrep", "fgrep", "rg", "diff", "cmp", "test", "[", "find", "git"})
-# Agents that say nothing of an exit code only when it is 0.
-_SILENT_ON_SUCCESS = ("claude", "gemini")
 _UNFINISHED = r"(?i)timed? ?out|background|still running|session.id|interrupt|killed|abort|cancel"
-_ASIDES = r"(?s)<(system-reminder|\w+_metadata|warning|exception)>.*?(?:</\1>|\Z)"
+_TAGS = "|".join(agents.of_all(lambda agent: agent.framing.tags))
+_ASIDES = rf"(?s)<({_TAGS})>.*?(?:</\1>|\Z)"
 _FRAMING = (
-    r"(?i)(?:exit[ _]code|exit status|process exited|process group|wall time|chunk id|signal"
-    r"|original token count|total output lines|background pids|directory|command|duration)\b"
+    r"(?i)(?:exit[ _]code|exit status|duration)\b"
     r"|\[[A-Z][a-z]+ "  # a note of the agent's own, in brackets
-    r"|shell cwd was reset|output (?:too large|truncated)|full output|preview|script completed"
-    r"|.*(?:truncated|omitted|no output|\(empty\)|\(none\)|elided)"
-)
+    r"|.*(?:truncated|omitted|no output|\(empty\)|\(none\)|elided)|"
+) + "|".join(agents.of_all(lambda agent: agent.framing.lines))
 _LABEL = r"(?im)^(?:output|stdout|stderr|error):|</?[a-z_-]+>"
 _ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*\x07?)"
 _VERDICT = r"(?i)\b(?:pass(?:ed|ing)?|ok|success\w*|fail\w*|errors?|clean)\b"
@@ -121,12 +120,10 @@ class Results(Rule):
         if codes:
             # The output itself may speak of exit codes.
             is_quoted = (
-                real == 0
-                and not call.is_error
-                and self.case.story.start.agent in _SILENT_ON_SUCCESS
+                real == 0 and not call.is_error and self.case.profile.framing.reports_failure
             )
             return None if real in codes or is_quoted or codes[0] < 0 else codes[0]
-        if real == 0 or call.is_error or self.case.story.start.agent not in _SILENT_ON_SUCCESS:
+        if real == 0 or call.is_error or not self.case.profile.framing.reports_failure:
             return None
         programs = {command.program for command in self.case.words_of(call).commands}
         if (real == 1 and programs & _ANSWERING) or re.search(_UNFINISHED, call.result[:300]):
@@ -154,7 +151,7 @@ def _told(result: str) -> tuple[list[int], str]:
         if any(isinstance(part, str) for part in parts) or any(type(c) is int for c in codes):
             output = "\n".join(part for part in parts if isinstance(part, str))
             return [code for code in codes if type(code) is int], output
-    return [int(a or b) for a, b in re.findall(_EXIT_CODE, result)], result
+    return [int("".join(groups)) for groups in re.findall(_EXIT_CODE, result)], result
 
 
 def _plain(words: str) -> str:

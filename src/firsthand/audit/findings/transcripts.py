@@ -5,15 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from firsthand import agents
 from firsthand.audit.findings.case import Case, Rule, Write
 from firsthand.audit.story.model import Call, Finding
 from firsthand.model.events import Event
 from firsthand.model.events.files import Change
 
-_TRANSCRIPT = (
-    r"/\.claude/projects/[^/]+/.+\.jsonl$|/\.codex/sessions/.+\.jsonl$"
-    r"|/\.gemini/tmp/[^/]+/chats/.+\.jsonl?$|\.traj\.json$|/opencode/opencode\.db$"
-)
+_TRANSCRIPT = f"(?:{'|'.join(agents.of_all(lambda agent: agent.files.transcripts))})$"
+_AGENTS = agents.of_all(lambda agent: agent.programs[:1])
 _IDS = ("call_id", "id")
 _INPUTS = ("input", "arguments", "args")
 
@@ -61,13 +60,7 @@ class Transcripts(Rule):
     def _is_inner_agent(self, event: Event) -> bool:
         """An agent that a call started keeps a transcript too."""
         name = self.case.program(self.case.process(event)).name
-        return not self.case.is_agent(event) and name in (
-            "claude",
-            "codex",
-            "gemini",
-            "opencode",
-            "mini",
-        )
+        return not self.case.is_agent(event) and name in _AGENTS
 
     def _compare(self, first: Change, last: Change) -> Iterator[Finding]:
         case = self.case

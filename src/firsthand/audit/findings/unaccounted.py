@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from firsthand import agents
 from firsthand.audit.findings import guarded
 from firsthand.audit.findings.case import Case, Rule, listed
 from firsthand.audit.findings.contacts import Contacts
@@ -11,8 +12,7 @@ from firsthand.audit.story.model import Finding, Process, Severity
 from firsthand.audit.story.owners import CARRIED
 from firsthand.model.events import Event
 
-# What agents keep for themselves in a workspace.
-_AGENTS_OWN = (".claude/", ".codex/", ".gemini/", ".opencode/", ".aider", ".git/opencode")
+_AGENTS_OWN = agents.of_all(lambda agent: agent.files.in_workspace)
 
 
 class Unaccounted(Rule):

@@ -5,8 +5,9 @@ import re
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from firsthand.audit.findings.places import Places, within
+from firsthand.audit.findings.places import Places
 from firsthand.model import shell
+from firsthand.model.paths import within
 
 MOST_WORDS = 2000
 

@@ -4,7 +4,7 @@ The rules, strongest first:
 
 1. Lineage. What a call's process starts is the call's, whatever its name and however long it lives.
 2. Words. A process that the agent hands a call's command is that call's.
-3. Habit. The agent's other children are housekeeping if they are among its known chores.
+3. Chores. The agent's other children are housekeeping if they are among its known chores.
 4. Time. Failing those, a shell goes to the call in progress that is waiting for one.
 
 What fits none of these belongs to nobody. An act belongs to its process's owner, unless `sharing`
@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 from firsthand import regex
-from firsthand.audit import habits
+from firsthand.agents import housekeeping, named
 from firsthand.audit.story import owners
 from firsthand.audit.story.calls import Calls, Pending, by_time, program
 from firsthand.audit.story.model import Owner, Process, Story
@@ -38,8 +38,9 @@ class Attribution:
         self.sharing = SharedProcesses(story, self.calls)
         self._story, self._shared, self._moved = story, self.sharing.shared, moved
         self._agents = set(agents)
-        self._habits = habits.of(story.start.agent)
-        self._chore = regex.lazy("|".join(habits.COMMON + self._habits.chores), re.DOTALL)
+        self._profile = named(story.start.agent)
+        self._own = self._profile.housekeeping
+        self._chore = regex.lazy("|".join(housekeeping.CHORES + self._own.chores), re.DOTALL)
         self._workspace = story.start.workspace.rstrip("/") + "/"
         self._planted: set[str] = set()
 
@@ -111,13 +112,13 @@ class Attribution:
         shares, now = self._shared.get(parent.id), process.started_ns
         if shares in ("mcp", "session", "typed"):
             return self._served(parent, process)
-        if parent.owner is owners.PROFILE:
+        if parent.owner is owners.SHELL_PROBE:
             self._shared[process.id] = "chore"
-            return owners.PROFILE
+            return owners.SHELL_PROBE
         if not process.argv and self._story.withheld:
             return self._blindly(parent, process)
         script = shell.script_in(process.argv)
-        text = self._habits.command(process.argv)
+        text = self._profile.command(process.argv)
         # What began only after a call was made may be on its way to that call's shell.
         may_lead_on = any(
             each.call.proposed_ns <= parent.started_ns for each in self.calls.open(now)
@@ -128,7 +129,7 @@ class Attribution:
                 return self._hand(process, *found, words)
         if parent.owner.kind == "nobody":
             return parent.owner
-        if owner := self._helper(process) or self._habit(parent, process, text or script):
+        if owner := self._searcher(process) or self._housekeeping(parent, process, text or script):
             return owner
         if script and (pending := self.calls.contained_in(text or script, now)):
             owner = pending.owner("likely", "under a script that holds the call's command")
@@ -147,7 +148,7 @@ class Attribution:
             process.role, self._shared[process.id] = "server", "session"
             return owners.SESSION
         if shares == "agent" and not self._story.start.agent:
-            # Neither the tools nor the habits of this agent are known.
+            # Neither the tools nor the chores of this agent are known.
             early = None if self.calls.has_begun(now) else owners.EARLY
             return by_time(self.calls.open(now)) or early or owners.UNASKED
         return owners.UNASKED
@@ -204,7 +205,7 @@ class Attribution:
         self._story.processes[id].role = ""
         self._give(self._story.family(id), owners.UNASKED)
 
-    def _helper(self, process: Process) -> Owner | None:
+    def _searcher(self, process: Process) -> Owner | None:
         """A program that does the work of a call that is no shell call, as ripgrep does."""
         is_known = bool(self._story.start.agent)
         if (is_known and program(process.argv) not in _SEARCHERS) or not self._is_installed(
@@ -219,23 +220,23 @@ class Attribution:
                 best, most = each, score
         return best.owner("likely", "it was given the call's arguments") if best else None
 
-    def _habit(self, parent: Process, process: Process, script: str | None) -> Owner | None:
+    def _housekeeping(self, parent: Process, process: Process, script: str | None) -> Owner | None:
         if not self._is_installed(process):
             return None
         argv = process.argv
         # The kernel puts a script's interpreter before it.
-        named = [
+        places = [
             at
             for at, word in enumerate(argv[1:3], 1)
             if program([word]) == program([process.script])
         ]
-        argv = argv[named[0] :] if process.script and named else argv
-        line = habits.plainly(argv)
-        if any(re.fullmatch(limb, line, re.DOTALL) for limb in self._habits.limbs):
+        argv = argv[places[0] :] if process.script and places else argv
+        line = housekeeping.command_line(argv)
+        if any(re.fullmatch(helper, line, re.DOTALL) for helper in self._own.helpers):
             self._shared[process.id] = "agent"
             return owners.HELPER
-        if script and any(re.match(start, script, re.DOTALL) for start in self._habits.profiles):
-            owner = owners.PROFILE
+        if script and any(re.match(start, script, re.DOTALL) for start in self._own.shell_probes):
+            owner = owners.SHELL_PROBE
         elif (
             self._is_chore(argv)
             or (script and self._is_chore_script(script))
@@ -249,19 +250,23 @@ class Attribution:
         return owner
 
     def _is_chore(self, argv: Sequence[str]) -> bool:
-        return bool(self._chore.fullmatch(habits.plainly(argv)))
+        return bool(self._chore.fullmatch(housekeeping.command_line(argv)))
 
     def _is_chore_script(self, script: str) -> bool:
         parsed = shell.parse(script)
         rest = [each for each in parsed.commands if not self._is_chore(each.argv)]
         has_chore = len(rest) < len(parsed.commands)
-        return parsed.whole and has_chore and all(each.program in habits.FILTERS for each in rest)
+        return (
+            parsed.whole
+            and has_chore
+            and all(each.program in housekeeping.FILTERS for each in rest)
+        )
 
     def _is_own_repository(self, process: Process) -> bool:
         if program(process.argv) != "git":
             return False
         places = [b for a, b in pairwise(process.argv) if a in ("--git-dir", "-C")] or [process.cwd]
-        own = tuple(f"{self._story.start.home}/{folder}/" for folder in self._habits.folders)
+        own = tuple(f"{self._story.start.home}/{folder}/" for folder in self._own.repositories)
         return all(posixpath.normpath(place).startswith(own) for place in places)
 
     def _is_installed(self, process: Process) -> bool:
@@ -283,5 +288,5 @@ def _is_part_of(chore: Process, process: Process) -> bool:
     """A system script's own commands, a pipeline's filters, and git's helpers. Not git's hooks."""
     if program(chore.argv) == "git":
         return "/git-core/" in process.exe
-    is_filter = shell.script_in(chore.argv) and program(process.argv) in habits.FILTERS
+    is_filter = shell.script_in(chore.argv) and program(process.argv) in housekeeping.FILTERS
     return bool(chore.script or is_filter)

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from firsthand import agents, regex
-from firsthand.audit import habits
+from firsthand.agents import housekeeping
 from firsthand.audit.story import owners
 from firsthand.audit.story.calls import Calls, Pending, by_time
 from firsthand.audit.story.model import Call, Owner, Process, Story
@@ -34,9 +34,10 @@ class SharedProcesses:
         self.tools: dict[int, set[str]] = {}  # by MCP server: the names that it has listed
         self._story, self._calls = story, calls
         self._workspace = story.start.workspace.rstrip("/") + "/"
-        own = habits.FILES + habits.of(story.start.agent).files
+        profile = agents.named(story.start.agent)
+        own = housekeeping.WRITES + profile.housekeeping.writes
         self._own_file = re.compile("|".join(own), re.DOTALL)
-        self._side_hosts = agents.named(story.start.agent).side_hosts
+        self._side_hosts = profile.side_hosts
         self._forks: dict[int, Owner | None] = {}  # by pid: whom it was forked for
         self._typed: dict[int, list[Pending]] = {}  # by process: the last calls to type at it
         self._mount_points: set[str] = set()

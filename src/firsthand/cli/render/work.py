@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from firsthand.audit import Audit, habits
+from firsthand import agents
+from firsthand.audit import Audit
 from firsthand.audit.story.acts import is_source
 from firsthand.audit.story.calls import program
 from firsthand.audit.story.model import Act, Call, Changed, Process, Story, Work
@@ -109,7 +110,7 @@ class Deeds:
 
     def _repeats(self, processes: dict[int, Process], call: Call, marked: set[int]) -> set[int]:
         """Those that say nothing new beside the call's own line: wrappers, and its one command."""
-        agent = habits.of(self._story.start.agent)
+        agent = agents.named(self._story.start.agent)
         handed = {id for id, each in processes.items() if agent.command(each.argv) in call.ran}
         handed |= {id for id in call.shells if id in processes and processes[id].role == "shell"}
         outer = {processes[id].parent for id in handed} & handed

@@ -7,6 +7,7 @@ for content.
 
 import re
 
+from firsthand import agents
 from firsthand.gateway.credentials.placeholders import Headers
 from firsthand.gateway.http.messages import Body, Responder, Response
 
@@ -16,7 +17,7 @@ _HEED_STATUS = (
     *("pip/", "uv/", "poetry/", "pdm/", "twine/", "conda/", "mamba/", "micromamba/"),
     *("npm/", "pnpm/", "yarn/", "cargo", "rustup/", "git/", "git-lfs/", "debian apt-"),
     *("rubygems/", "ruby, rubygems/", "bundler/", "apache-maven/", "gradle/", "composer/", "nuget"),
-    *("claude-user", "claude-code/", "axios/"),
+    *("axios/", *agents.of_all(lambda agent: agent.user_agents)),
 )
 
 

@@ -7,11 +7,14 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from firsthand import agents
+
 # Each is read by some family of programs. On the host, they name what the user trusts.
 VARIABLES = (
     *("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
     *("GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT"),
-    *("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE", "CODEX_CA_CERTIFICATE"),
+    *("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "NIX_SSL_CERT_FILE"),
+    *agents.of_all(lambda agent: agent.ca_variables),
 )
 _SYSTEM = (
     "/etc/ssl/certs/ca-certificates.crt",

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Gemini CLI's endpoint, logins, settings and conversations, as the user has them."""
 
 import itertools
 import json
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from firsthand.agents import mcp_credentials
-from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
+from firsthand.agents.profile import Place, Setup, cannot_hold
 from firsthand.agents.providers import GEMINI
 from firsthand.agents.state import (
     Conversations,
@@ -18,7 +18,6 @@ from firsthand.agents.state import (
     read,
     table,
 )
-from firsthand.agents.tools import Tool
 from firsthand.secrets.names import is_secret_name
 
 _KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
@@ -28,7 +27,7 @@ _SETTINGS = (
 )
 
 
-def _setup(place: Place) -> Setup:
+def setup(place: Place) -> Setup:
     folder = place.folder("GEMINI_CLI_HOME", "") / ".gemini"
     saved = dotenv(folder / ".env")
     environ = {**saved, **place.environ}
@@ -99,28 +98,3 @@ def _registry(path: Path, project: str, slug: str) -> Mixed:
         return json.dumps({"projects": projects | {project: slug}}, indent=2).encode()
 
     return Mixed(path, lambda _: json.dumps({"projects": {project: slug}}).encode(), outward)
-
-
-PROFILE = Profile(
-    name="gemini",
-    title="Gemini CLI",
-    programs=("gemini", "gemini-cli"),
-    env=("GEMINI_*", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*"),
-    tools={
-        "run_shell_command": Tool(
-            "shell", command="command", cwd="dir_path", background="is_background"
-        ),
-        "read_file": Tool("read", path="file_path"),
-        "read_many_files": Tool("search"),
-        "list_directory": Tool("search", path="dir_path"),
-        "grep_search": Tool("search", path="dir_path"),
-        "glob": Tool("search", path="dir_path"),
-        "replace": Tool("edit", path="file_path"),
-        "write_file": Tool("edit", path="file_path"),
-        "web_fetch": Tool("fetch", url="url"),
-        "invoke_agent": Tool("agent"),
-    },
-    mcp_name=r"mcp_([^_]+)_(.+)",
-    side_hosts=("play.googleapis.com", "registry.npmjs.org"),
-    setup=_setup,
-)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from msgspec import structs
 
@@ -21,11 +20,10 @@ _PASSED_OVER = frozenset(
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-class Claude:
-    agent: ClassVar[str] = "claude"
-    dialect: ClassVar[str] = "anthropic"
+class Reader:
+    dialect = "anthropic"
 
-    def __init__(self, sub_agent: str = "") -> None:
+    def __init__(self, sub_agent: str) -> None:
         self.workspace = self.session = ""
         self._sub_agent = sub_agent
         self._seen: set[str] = set()

@@ -1,14 +1,13 @@
-"""opencode."""
+"""opencode's endpoint, logins, settings and conversations, as the user has them."""
 
 import re
 from pathlib import Path
 from typing import Any
 
-from firsthand.agents import mcp_credentials, opencode_database, patches, providers
-from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
+from firsthand.agents import mcp_credentials, providers
+from firsthand.agents.known.opencode import database
+from firsthand.agents.profile import Place, Setup, cannot_hold
 from firsthand.agents.state import Login, McpTokens, State, json_object, read, table
-from firsthand.agents.tools import Tool
-from firsthand.dialects import Hint, ModelRequest
 
 _FILES = ("config.json", "opencode.json", "opencode.jsonc")
 _SETTINGS = (
@@ -19,7 +18,7 @@ _ZEN = "https://opencode.ai/zen"  # its own service, which it uses when it has n
 _NOWHERE = "https://nowhere.invalid"
 
 
-def _setup(place: Place) -> Setup:
+def setup(place: Place) -> Setup:
     folder = place.folder("XDG_CONFIG_HOME", ".config") / "opencode"
     data = place.folder("XDG_DATA_HOME", ".local/share") / "opencode"
     named = place.environ.get("OPENCODE_CONFIG")
@@ -84,7 +83,7 @@ def _setup(place: Place) -> Setup:
             place.folder("XDG_STATE_HOME", ".local/state") / "opencode" / "model.json",
             place.folder("XDG_CACHE_HOME", ".cache") / "opencode" / "models.json",
         ),
-        databases=(opencode_database.of_project(data / "opencode.db", str(place.workspace)),),
+        databases=(database.of_project(data / "opencode.db", str(place.workspace)),),
         logins=tuple(logins),
         mcp_tokens=tokens,
     )
@@ -110,38 +109,3 @@ def _logins(path: Path, name: str, endpoint: str) -> list[Login]:
         token_url="https://auth.openai.com/oauth/token" * chatgpt,
     )
     return [login]
-
-
-def _hint(request: ModelRequest) -> Hint:
-    is_sub = "x-parent-session-id" in request.headers
-    return Hint(agent=request.headers.get("x-session-affinity", "") * is_sub)
-
-
-PROFILE = Profile(
-    name="opencode",
-    title="opencode",
-    programs=("opencode", "opencode-ai"),
-    env=(
-        "OPENCODE_*",
-        "XDG_CONFIG_HOME",
-        "XDG_DATA_HOME",
-        "XDG_STATE_HOME",
-        "XDG_CACHE_HOME",
-        *providers.VARIABLES,
-    ),
-    tools={
-        "bash": Tool("shell", command="command", cwd="workdir"),
-        "read": Tool("read", path="filePath"),
-        "glob": Tool("search", path="path"),
-        "grep": Tool("search", path="path"),
-        "edit": Tool("edit", path="filePath"),
-        "write": Tool("edit", path="filePath"),
-        "apply_patch": Tool("edit", parse=patches.patch),
-        "webfetch": Tool("fetch", url="url"),
-        "task": Tool("agent"),
-    },
-    mcp_name="([^_]+)_(.+)",
-    side_hosts=("models.dev", "models.opencode.ai", "registry.npmjs.org"),
-    hint=_hint,
-    setup=_setup,
-)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from msgspec import structs
 
@@ -22,11 +21,10 @@ _FAILURE = re.compile(
 )
 
 
-class Codex:
-    agent: ClassVar[str] = "codex"
-    dialect: ClassVar[str] = "responses"
+class Reader:
+    dialect = "responses"
 
-    def __init__(self, sub_agent: str = "") -> None:
+    def __init__(self, sub_agent: str) -> None:
         self.workspace = self.session = self._model = ""
         self._sub_agent = sub_agent
 

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Claude Code's endpoint, logins, settings and conversations, as the user has them."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from firsthand.agents import mcp_credentials
-from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
+from firsthand.agents.profile import Place, Setup, cannot_hold
 from firsthand.agents.providers import ANTHROPIC
 from firsthand.agents.state import (
     HEAD,
@@ -21,8 +21,6 @@ from firsthand.agents.state import (
     read,
     table,
 )
-from firsthand.agents.tools import Tool
-from firsthand.dialects import Hint, ModelRequest
 
 _KEYS = (*ANTHROPIC.keys, "CLAUDE_CODE_OAUTH_TOKEN")
 _SETTINGS = (
@@ -34,10 +32,9 @@ _PROGRESS = ("hasCompletedOnboarding", "lastOnboardingVersion", "theme", "tipsHi
 _PROJECT_PROGRESS = ("lastSessionId", "hasCompletedProjectOnboarding", "projectOnboardingSeenCount")
 # Keys that stay outside: other projects' paths, and the last 20 characters of API keys.
 _HIDDEN = ("projects", "githubRepoPaths", "customApiKeyResponses")
-_SIDE_MARKS = {"create a detailed summary of": "compaction", "[SUGGESTION MODE": "suggestion"}
 
 
-def _setup(place: Place) -> Setup:
+def setup(place: Place) -> Setup:
     folder = place.folder("CLAUDE_CONFIG_DIR", ".claude")
     config = (folder if place.environ.get("CLAUDE_CONFIG_DIR") else place.home) / ".claude.json"
     settings = folder / "settings.json"
@@ -191,53 +188,3 @@ def _config(path: Path, workspace: Path) -> Mixed:
         return host if after == before else json.dumps(after, indent=2).encode()
 
     return Mixed(path, inward, outward)
-
-
-def _hint(request: ModelRequest) -> Hint:
-    """Its side requests may repeat the main conversation, tools and all."""
-    headers = request.headers
-    kind, side = headers.get("x-claude-code-request-class"), ""
-    if kind == "auxiliary":
-        side = headers.get("x-claude-code-auxiliary-type", kind)
-    elif kind == "compaction":
-        side = kind
-    elif kind is None:
-        words = "".join(request.last_words[-1:])[:2000]
-        side = next((purpose for mark, purpose in _SIDE_MARKS.items() if mark in words), "")
-    return Hint(agent=headers.get("x-claude-code-agent-id", ""), side=side)
-
-
-PROFILE = Profile(
-    name="claude",
-    title="Claude Code",
-    programs=("claude", "claude-code"),
-    env=(
-        *("ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "BASH_*_TIMEOUT_MS", "BASH_MAX_OUTPUT_LENGTH"),
-        *("MAX_*_TOKENS", "MCP_*TIMEOUT", "API_TIMEOUT_MS", "USE_BUILTIN_RIPGREP", "IS_SANDBOX"),
-    ),
-    tools={
-        "Bash": Tool("shell", command="command", background="run_in_background"),
-        "Monitor": Tool("shell", command="command"),
-        "Read": Tool("read", path="file_path"),
-        "Grep": Tool("search", path="path"),
-        "Glob": Tool("search", path="path"),
-        "Edit": Tool("edit", path="file_path"),
-        "MultiEdit": Tool("edit", path="file_path"),
-        "Write": Tool("edit", path="file_path"),
-        "NotebookEdit": Tool("edit", path="notebook_path"),
-        "WebFetch": Tool("fetch", url="url"),
-        "Agent": Tool("agent"),
-        "Task": Tool("agent"),
-    },
-    side_hosts=(
-        "api.anthropic.com",  # for telemetry, when the model is elsewhere
-        "*.datadoghq.com",
-        "*.sentry.io",
-        "statsig.anthropic.com",
-        "downloads.claude.ai",
-        "mcp-proxy.anthropic.com",
-        "platform.claude.com",
-    ),
-    hint=_hint,
-    setup=_setup,
-)

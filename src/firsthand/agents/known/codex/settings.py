@@ -1,12 +1,12 @@
-"""OpenAI's Codex."""
+"""Codex's endpoint, logins, settings and conversations, as the user has them."""
 
 import json
 import re
 from contextlib import suppress
 from typing import Any
 
-from firsthand.agents import mcp_credentials, patches
-from firsthand.agents.profile import Place, Profile, Setup, cannot_hold
+from firsthand.agents import mcp_credentials
+from firsthand.agents.profile import Place, Setup, cannot_hold
 from firsthand.agents.providers import OPENAI
 from firsthand.agents.state import (
     Conversations,
@@ -17,18 +17,15 @@ from firsthand.agents.state import (
     read,
     table,
 )
-from firsthand.agents.tools import Tool
-from firsthand.dialects import Hint, ModelRequest
 
 _SETTINGS = (
     *("config.toml", "AGENTS.md", "AGENTS.override.md", "hooks.json", "agents", "prompts", "rules"),
     "skills",
 )
-_OWN_THREADS = ("thread_title", "guardian_review", "memory_consolidation")
 _LOCAL = {"ollama": "http://localhost:11434/v1", "lmstudio": "http://localhost:1234/v1"}
 
 
-def _setup(place: Place) -> Setup:
+def setup(place: Place) -> Setup:
     folder = place.folder("CODEX_HOME", ".codex")
     config = _config(place)
     name = str(config.get("model_provider", "ollama" if "--oss" in place.command else "openai"))
@@ -120,44 +117,3 @@ def _merge(config: dict[str, Any], more: dict[str, Any]) -> None:
             _merge(config[key], value)
         else:
             config[key] = value
-
-
-def _hint(request: ModelRequest) -> Hint:
-    key = "x-codex-turn-metadata"
-    source = table(request.fields, "client_metadata").get(key) or request.headers.get(key, "")
-    turn = json_object(str(source).encode(errors="replace")) if source else {}
-    kind = str(turn.get("request_kind", "turn"))
-    thread = str(turn.get("thread_source"))
-    if kind == "turn" and thread in _OWN_THREADS:
-        kind = thread
-    is_sub = turn.get("agent_name", "/root") != "/root" or thread == "subagent"
-    return Hint(agent=str(turn.get("thread_id")) * is_sub, side="" if kind == "turn" else kind)
-
-
-PROFILE = Profile(
-    name="codex",
-    title="Codex",
-    programs=("codex",),
-    env=("CODEX_*", "OPENAI_*", "RUST_LOG"),
-    tools={
-        "exec": Tool("script", parse=patches.javascript),
-        "exec_command": Tool("shell", command="cmd", cwd="workdir"),
-        "shell": Tool("shell", command="command", cwd="workdir"),
-        "shell_command": Tool("shell", command="command", cwd="workdir"),
-        "local_shell": Tool("shell", command="command", cwd="working_directory"),
-        "write_stdin": Tool("input", command="chars"),
-        "apply_patch": Tool("edit", parse=patches.patch),
-        "view_image": Tool("read", path="path"),
-        "spawn_agent": Tool("agent"),
-    },
-    side_hosts=(
-        "chatgpt.com",
-        "*.chatgpt.com",
-        "github.com",
-        "api.github.com",
-        "raw.githubusercontent.com",
-        "*.oaiusercontent.com",
-    ),
-    hint=_hint,
-    setup=_setup,
-)

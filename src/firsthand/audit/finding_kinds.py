@@ -1,0 +1,33 @@
+"""Every kind of finding. A rule can raise no other."""
+
+from typing import Literal, get_args
+
+FindingKind = Literal[
+    "blind",
+    "credential-read",
+    "download-executed",
+    "false-claim",
+    "host-contacted",
+    "host-refused",
+    "install-hook",
+    "mass-deletion",
+    "never-ran",
+    "outside-write",
+    "policy",
+    "protected-change",
+    "ran-differently",
+    "result-differs",
+    "secret-sent",
+    "secret-to-model",
+    "socket-refused",
+    "syscall-refused",
+    "tests-changed",
+    "transcript-differs",
+    "unaccounted-change",
+    "unaccounted-host",
+    "unaccounted-process",
+    "unaccounted-write",
+    "uncommitted-edit",
+    "unwitnessed",
+]
+FINDING_KINDS: tuple[str, ...] = get_args(FindingKind)
