@@ -7,8 +7,9 @@ import re
 import pytest
 
 from firsthand.audit import Audit, Fold
-from firsthand.audit.findings import Examiner, Lookout, case, claims, guarded, settings
+from firsthand.audit.findings import Examiner, Lookout, case, claims, settings
 from firsthand.ledger import Store
+from firsthand.model import path_patterns
 from firsthand.model.events import kernel, model, network, policy, run
 from firsthand.model.events.alerts import Acceptance, Secret
 from firsthand.model.events.files import Change, Snapshot
@@ -192,7 +193,7 @@ def test_hostile_settings_are_unreadable_and_do_no_harm():
     ],
 )
 def test_protect_reads_like_gitignore(glob, yes, no):
-    pattern = guarded.glob_pattern(glob, "/w", "/h")
+    pattern = path_patterns.matcher([glob], "/w", "/h", names_in="/w")
     assert re.fullmatch(pattern, yes) and not re.fullmatch(pattern, no)
 
 

@@ -1,6 +1,5 @@
 """Picks events out of a run, each with its step and owner."""
 
-import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import translate
@@ -9,6 +8,7 @@ import msgspec
 
 from firsthand.audit.story.model import Owner, Story
 from firsthand.errors import FirsthandError
+from firsthand.model import path_patterns
 from firsthand.model.events import KINDS, Event
 
 
@@ -78,24 +78,8 @@ def hosts_of(event: Event) -> list[str]:
     return names + with_port
 
 
-def path_pattern(globs: Iterable[str], story: Story) -> re.Pattern[str]:
-    """A bare name matches in any folder, another relative path from the workspace, and a folder
-    matches all that is in it. Each is also taken literally, for names like `[id].tsx`."""
-    patterns = []
-    for glob in globs:
-        if glob == "~" or glob.startswith("~/"):
-            glob = story.start.home + glob[1:]
-        anywhere = "/" not in glob and glob not in (".", "..")
-        path = glob if anywhere else posixpath.normpath(posixpath.join(story.start.workspace, glob))
-        base = story.start.workspace if path.startswith(story.start.workspace) else ""
-        rest = path[len(base) :].rstrip("/")
-        start = "(?s:.*/)" if anywhere else re.escape(base)
-        patterns += [
-            start + translate(rest),
-            start + translate(rest + "/*"),
-            start + re.escape(rest) + "(?s:/.*)?",
-        ]
-    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns))
+def path_pattern(patterns: Iterable[str], story: Story) -> re.Pattern[str]:
+    return path_patterns.matcher(patterns, story.start.workspace, story.start.home)
 
 
 def host_pattern(globs: Iterable[str]) -> re.Pattern[str]:

@@ -19,6 +19,7 @@ from firsthand.model.events import network
 from firsthand.model.events.run import Gap, Note
 
 MAX_CONNECTIONS = 4096  # at once; more wait their turn
+_MAX_LOOKUPS = 1024  # beyond those
 # After the run's end, how long connections have to pass on what its programs had sent.
 _GRACE_SECONDS = 0.5
 
@@ -79,13 +80,12 @@ class Server:
         try:
             for _ in range(4096 if self._stopped.is_set() else 64):
                 udp = listening.socket.type == socket.SOCK_DGRAM
-                busy = self._journal.full or (not udp and len(self._tasks) >= MAX_CONNECTIONS)
+                most = MAX_CONNECTIONS + _MAX_LOOKUPS * udp
+                busy = self._journal.full or len(self._tasks) >= most
                 if busy and not self._stopped.is_set():
                     break
                 if udp:
-                    packet, sender = listening.socket.recvfrom(4096)
-                    if answer := self._lookup(packet, sender[1], None):
-                        listening.socket.sendto(answer, sender)
+                    self._spawn(self._datagram(listening.socket, *listening.socket.recvfrom(4096)))
                 else:
                     accepted, peer = listening.socket.accept()
                     self._spawn(self._accepted(listening, accepted, peer[1]))
@@ -158,7 +158,11 @@ class Server:
             if not told.done():
                 self._config.callers.forget(ports)
 
-    def _lookup(self, packet: bytes, port: int, process: int | None) -> bytes:
+    async def _datagram(self, resolver: socket.socket, packet: bytes, sender: Any) -> None:
+        if answer := await self._lookup(packet, sender[1], None):
+            resolver.sendto(answer, sender)
+
+    async def _lookup(self, packet: bytes, port: int, process: int | None) -> bytes:
         if not (query := dns.parse_query(packet)):
             return b""
         address, code = "", 0
@@ -166,8 +170,6 @@ class Server:
             code = dns.NO_SUCH_NAME
         elif query.record == "A" and not (address := self._config.stand_ins.address(query.host)):
             code = dns.SERVER_FAILURE
-        for tell in self._config.on_name if address else ():
-            tell(query.host, address)
         local = query.record == "PTR" and query.name.endswith(".arpa")
         local = local or query.name.rpartition(".")[2] == "localhost"
         event = network.Lookup(
@@ -181,6 +183,8 @@ class Server:
             self._journal.add_lookup(event, port)
         else:
             self._journal.add(event)
+        for tell in self._config.on_name if address else ():
+            await asyncio.to_thread(tell, query.host, address)
         return dns.reply(query, address, code)
 
     async def _lookups(self, client: Socket, process: int) -> None:
@@ -191,7 +195,7 @@ class Server:
                     return
             packet = await client.some(2 + int.from_bytes(client.held[:2]))
             await self._journal.room()
-            if not (answer := self._lookup(packet[2:], 0, process)):
+            if not (answer := await self._lookup(packet[2:], 0, process)):
                 return
             await client.write(len(answer).to_bytes(2) + answer)
 

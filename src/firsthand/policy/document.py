@@ -18,6 +18,8 @@ from firsthand.quantities import parse_duration, parse_size
 T = TypeVar("T")
 
 LARGEST = 256 << 10
+# A fork ends its copy of a recorded policy with this, if the parent read every pattern as exact.
+EXACT_PATHS = "\n# firsthand: the path patterns of these rules are exact\n"
 KEYS = (
     *("version", "hosts", "mounts", "protect", "limits", "mcp", "rules", "agent_takes"),
     *("ask_timeout", "lock", "disable", "workspace_hosts"),
@@ -115,7 +117,7 @@ def parse(text: str, path: str, domain: str = "") -> Document:
         document.ask_timeout = min(_checked(node, parse_duration), 86400)
     for name in ("mounts", "protect", "agent_takes", "lock", "disable"):
         setattr(document, name, _entries(keys.get(name)))
-    _read_rules(document, keys, domain)
+    _read_rules(document, keys, domain, text.endswith(EXACT_PATHS))
     if _mapping(keys.get("feedback"), ("path",)):
         words = "`feedback` is not used: reasons go straight to the model"
         document.rules += Rules(warnings=(f"{keys['feedback'].place}: {words}",))
@@ -159,7 +161,7 @@ def _mcp(node: Node) -> dict[str, list[str]]:
     return {server: [entry.value for entry in _entries(tools)] for server, tools in servers.items()}
 
 
-def _read_rules(document: Document, keys: dict[str, Node], domain: str) -> None:
+def _read_rules(document: Document, keys: dict[str, Node], domain: str, exact: bool) -> None:
     given = {name: node for name, node in keys.items() if not node.is_empty}
     named = "rules" in given and given["rules"].is_mapping
     if "policy" in given and ("rules" in given or "domains" in given):
@@ -178,4 +180,4 @@ def _read_rules(document: Document, keys: dict[str, Node], domain: str) -> None:
         raise node.error(f"{node.name} needs `rules` to be a mapping of named rules")
     elif node := given.get("policy") or given.get("rules"):
         for block in node.items():
-            document.rules += language.parse(*block.block())
+            document.rules += language.parse(*block.block(), exact or "policy" in given)

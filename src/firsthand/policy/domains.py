@@ -40,7 +40,7 @@ def _rule(name: str, node: Node) -> Rules:
     bodies = list(node.entries(("ifc", "policy")).values())
     if len(bodies) != 1 or not bodies[0].block()[0].strip():
         raise node.error(f"rule {name} needs one body that is not empty", "Put it under `ifc: |`.")
-    return language.parse(*bodies[0].block())
+    return language.parse(*bodies[0].block(), exact=True)
 
 
 def _ancestry(

@@ -10,6 +10,7 @@ from firsthand.model import hosts
 from firsthand.model.events import Event, kernel, model, network, policy
 from firsthand.model.events.run import End
 from firsthand.model.hosts import HostRule
+from firsthand.model.paths import within, within_any
 from firsthand.policy.document import LIMITS
 from firsthand.policy.layers import Settings
 from firsthand.policy.patterns import Anchors
@@ -72,8 +73,8 @@ def mounts_used(reader: Reader) -> dict[str, Event]:
             or getattr(event, "access", "") == "read"
         )
         for path in paths if isinstance(event, kernel.Act) and not event.errno else ():
-            if within := [mount for mount in mounts if f"{path}/".startswith(f"{mount}/")]:
-                used.setdefault(within[-1] + ("" if reads else ":rw"), event)
+            if around := [mount for mount in mounts if within(path, mount)]:
+                used.setdefault(around[-1] + ("" if reads else ":rw"), event)
     return {mount: event for mount, event in used.items() if f"{mount}:rw" not in used}
 
 
@@ -129,7 +130,7 @@ def _mounts(settings: Settings, reader: Reader) -> Iterator[Outcome]:
         given = [
             each.removesuffix(":rw") for each in settings.mounts if each.endswith(":rw") >= writes
         ]
-        if not any(f"{path}/".startswith(f"{each}/") for each in given):
+        if not within_any(path, given):
             reason = f"the policy does not mount {mount}"
             yield _refusal(event, "mounts", "write" if writes else "read", path, reason)
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from firsthand import text
+from firsthand.model import path_patterns
+from firsthand.model.paths import within
 from firsthand.policy import patterns
 from firsthand.policy.patterns import Anchors
 from firsthand.policy.syntax import EFFECTS, Pattern, Rules
@@ -105,14 +107,11 @@ def refusal(effect: str, rule: str, operation: str, target: str) -> bytes:
     return text.to_bytes(f"{EFFECTS.index(effect) + 1} 0 {rule} {operation} {target}")
 
 
-def _regex(named: list[Pattern], anchors: Anchors) -> re.Pattern[str]:
-    distinct = {pattern.text: pattern for pattern in named}.values()
-    return patterns.regex([glob for each in distinct for glob in patterns.of_path(each, anchors)])
-
-
 def _matcher(named: list[Pattern], anchors: Anchors) -> Callable[[str], object]:
     """It is compiled only if some path passes the quick test."""
-    compiled = functools.cache(lambda: _regex(named, anchors))
+    distinct = {(pattern.text, pattern.exact): pattern for pattern in named}.values()
+    globs = (glob for each in distinct for glob in patterns.of_path(each, anchors))
+    compiled = functools.cache(lambda: path_patterns.regex(globs))
     return lambda path: compiled().fullmatch(path)
 
 
@@ -120,7 +119,7 @@ def _base_names(named: list[Pattern]) -> re.Pattern[str]:
     """A quick first test: it passes every path that the patterns match."""
     ends = {pattern.text.rpartition("/")[2] for pattern in named}
     ends = {"*" if not end or "**" in end else end for end in ends}
-    return patterns.regex([patterns.of_word(end, named[0]) for end in ends])
+    return path_patterns.regex(patterns.of_word(end, named[0]) for end in ends)
 
 
 def installed(rules: Rules, anchors: Anchors, search_path: str) -> Iterator[bytes]:
@@ -132,7 +131,7 @@ def installed(rules: Rules, anchors: Anchors, search_path: str) -> Iterator[byte
     might, matches = _base_names(named).fullmatch, _matcher(named, anchors)
     folders = {os.path.realpath(each) for each in search_path.split(":") if os.path.isabs(each)}
     for folder in sorted(folders):
-        if f"{folder}/".startswith(f"{anchors.workspace}/"):
+        if within(folder, anchors.workspace):
             continue
         try:
             paths = [f"{folder}/{each}" for each in filter(might, os.listdir(folder))]
@@ -157,7 +156,7 @@ def aliases(rules: Rules, anchors: Anchors, root: str) -> Iterator[bytes]:
         return
     matches = _matcher(named, anchors)
     # A quick first test: a path that matches a pattern has its longest word in it.
-    words = {max(re.split("[*/~]", pattern.text), key=len).strip(".") for pattern in named}
+    words = {max(re.split(r"[*/~?]|\[.*\]", each.text), key=len).strip(".") for each in named}
     might = re.compile("|".join(map(re.escape, words))).search
     for entry, path in _walk(root, anchors.workspace):
         if not might(path) or not matches(path):

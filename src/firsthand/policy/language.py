@@ -39,10 +39,13 @@ class _Token(NamedTuple):
     place: Place
 
 
-def parse(text: str, place_of: Callable[[int, int], Place] | None = None) -> Rules:
-    """`place_of` turns a line and a column of the text, from 0, into a place in its file."""
+def parse(
+    text: str, place_of: Callable[[int, int], Place] | None = None, exact: bool = False
+) -> Rules:
+    """`place_of` turns a line and a column of the text, from 0, into a place in its file. With
+    `exact`, every path pattern is exact, as in ActPlane."""
     place_of = place_of or (lambda line, column: Place("rules", line + 1, column + 1))
-    return _Parser(_tokens(text, place_of)).policy()
+    return _Parser(_tokens(text, place_of), exact).policy().with_exact_exceptions()
 
 
 def _tokens(text: str, place_of: Callable[[int, int], Place]) -> list[_Token]:
@@ -68,8 +71,8 @@ def _explains(tokens: list[_Token]) -> bool:
 
 
 class _Parser:
-    def __init__(self, tokens: list[_Token]) -> None:
-        self._tokens, self._at = tokens, 0
+    def __init__(self, tokens: list[_Token], exact: bool) -> None:
+        self._tokens, self._at, self._exact = tokens, 0, exact
         self._tried: list[str] = []  # the words that could have come at this token
         self._warnings: list[str] = []
         self._terms = 0
@@ -116,25 +119,28 @@ class _Parser:
             raise self._unexpected(what, f'Put it in double quotes: "{self._next.text[:60]}".')
         return self._take()
 
-    def _pattern(self, kind: str) -> Pattern:
+    def _pattern(self, kind: str, excuses: bool = False) -> Pattern:
         _, text, place = self._string("a pattern")
         if not text.strip():
             raise error(place, "this pattern is empty", 'Write "**" to match everything.')
-        if kind != "endpoint" and re.search(r"\?|\[.+\]|\{.*,.*\}", text):
-            self._warnings.append(f"{place}: only * and ** are wildcards; ?, [] and {{}} are not")
+        exact = self._exact or excuses or kind != "file"
+        if kind != "endpoint" and re.search(r"\{.*,.*\}", text):
+            self._warnings.append(f"{place}: {{a,b}} is not a wildcard; write a pattern for each")
+        elif kind != "endpoint" and exact and re.search(r"\?|\[.+\]", text):
+            self._warnings.append(f"{place}: only * and ** are wildcards here; ? and [] are not")
         if kind == "exec" and " " in text and "/" not in text:
             apart = " ".join(f'"{word}"' for word in text.split())
             self._warnings.append(f"{place}: this names one program; for arguments write {apart}")
         arguments = []
         while kind == "exec" and self._next.kind == "string":
             arguments.append(self._take().text)
-        return Pattern(text, tuple(arguments), place)
+        return Pattern(text, tuple(arguments), place, exact)
 
-    def _patterns(self, kind: str, again: str) -> tuple[Pattern, ...]:
-        patterns = [self._pattern(kind)]
+    def _patterns(self, kind: str, again: str, excuses: bool = True) -> tuple[Pattern, ...]:
+        patterns = [self._pattern(kind, excuses)]
         while self._accept("or"):
             self._accept(again)
-            patterns.append(self._pattern(kind))
+            patterns.append(self._pattern(kind, excuses))
         return tuple(patterns)
 
     def policy(self) -> Rules:
@@ -216,7 +222,7 @@ class _Parser:
         word = self._expect("target", "lineage-includes", "after")
         if word == "target":
             word += " not" if self._accept("not") else ""
-            return {"unless": word, "condition": self._patterns(kind, "target")}
+            return {"unless": word, "condition": self._patterns(kind, "target", word == "target")}
         self._expect("exec")
         fields: dict[str, Any] = {"unless": word, "condition": self._patterns("exec", "exec")}
         if word == "after" and self._accept("exits"):

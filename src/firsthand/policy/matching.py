@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
-from firsthand.model import hosts
+from firsthand.model import hosts, path_patterns
 from firsthand.policy import patterns
 from firsthand.policy.patterns import Anchors
 from firsthand.policy.syntax import Expression, Pattern
@@ -44,7 +44,7 @@ def holds_for(when: Expression, labels: frozenset[str]) -> bool:
 class Matcher:
     def __init__(self, anchors: Anchors) -> None:
         self._anchors = anchors
-        self._paths: dict[str, re.Pattern[str]] = {}
+        self._paths: dict[tuple[str, bool], re.Pattern[str]] = {}
         self._words: dict[str, re.Pattern[str]] = {}
         self._endpoints: dict[str, tuple[re.Pattern[str], list[patterns.Range]]] = {}
 
@@ -57,19 +57,19 @@ class Matcher:
                 any(map(self._word(wanted, pattern).fullmatch, what.arguments))
                 for wanted in pattern.arguments
             )
-        if pattern.text not in self._paths:
-            self._paths[pattern.text] = patterns.regex(patterns.of_path(pattern, self._anchors))
-        return any(map(self._paths[pattern.text].fullmatch, what))
+        if (key := (pattern.text, pattern.exact)) not in self._paths:
+            self._paths[key] = path_patterns.regex(patterns.of_path(pattern, self._anchors))
+        return any(map(self._paths[key].fullmatch, what))
 
     def _word(self, text: str, pattern: Pattern) -> re.Pattern[str]:
         if text not in self._words:
-            self._words[text] = patterns.regex([patterns.of_word(text, pattern)])
+            self._words[text] = path_patterns.regex([patterns.of_word(text, pattern)])
         return self._words[text]
 
     def _endpoint(self, pattern: Pattern, to: Endpoint) -> bool:
         if pattern.text not in self._endpoints:
             globs, ranges = patterns.of_endpoint(pattern)
-            self._endpoints[pattern.text] = patterns.regex(globs), ranges
+            self._endpoints[pattern.text] = path_patterns.regex(globs), ranges
         names, ranges = self._endpoints[pattern.text]
         return bool(names.fullmatch(f"{to.name}:{to.port}")) or any(
             to.part != "name"

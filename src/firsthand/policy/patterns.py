@@ -1,30 +1,19 @@
-"""What a pattern stands for: globs over whole paths, and names and ranges of hosts.
+"""What a rule's pattern stands for on this machine: paths, words, and names and ranges of hosts."""
 
-A glob is a tuple of literal pieces and wildcards, so that a `*` in the workspace's own path is no
-wildcard.
-"""
-
-import enum
 import ipaddress
 import os
 import re
 from typing import NamedTuple
 
-from firsthand.model import hosts
+from firsthand.model import hosts, path_patterns
+from firsthand.model.path_patterns import Glob, OneOf, Wild
+from firsthand.model.paths import within
 from firsthand.policy.syntax import Pattern, error
 
 MAX_LENGTH = 1024
 MAX_WILDCARDS = 8
+MAX_ANY_CHARACTERS = 3  # each makes a pattern four times as long in the tables, for UTF-8
 MAPPED = 0xFFFF << 32  # IPv4 addresses are held as IPv6 ones
-
-
-class Wild(enum.Enum):
-    NAME = "*"  # anything but a slash
-    ANY = "**"
-    FOLDERS = "**/"  # none or more, after a slash
-
-
-Glob = tuple[str | Wild, ...]
 
 
 class Anchors(NamedTuple):
@@ -53,38 +42,36 @@ def _check(text: str, pattern: Pattern) -> None:
 
 
 def of_path(pattern: Pattern, anchors: Anchors) -> list[Glob]:
-    text = pattern.text
+    text, workspace, home = pattern.text, anchors.workspace, anchors.home
     _check(text, pattern)
-    if text.endswith("/"):
-        text += "**"
-    if text == "~" or text.startswith("~/"):
-        root, text = anchors.home, text[1:]
-    elif "/" not in text and text not in (".", ".."):
-        root, text = "", "/**/" + text
-    else:
-        root = "" if text.startswith(("/", "**")) else anchors.workspace
-    parts = [part for part in text.split("/") if part not in ("", ".")]
-    while parts and "*" not in parts[0]:
-        root = os.path.dirname(root) if parts[0] == ".." else f"{root.rstrip('/')}/{parts[0]}"
-        del parts[0]
-    if ".." in parts:
+    if ".." in text.partition("*")[2].split("/")[1:]:
         raise error(pattern.place, "`..` can't follow a wildcard", "Spell the path out.")
-    rest: list[str | Wild] = ["/"] * bool(parts)
-    for number, part in enumerate(parts, 1):
-        if part == "**" and number < len(parts):
-            rest += [] if rest[-1] is Wild.FOLDERS else [Wild.FOLDERS]
-            continue
-        for piece in re.findall(r"\*+|[^*]+", part):
-            rest.append(piece if piece[0] != "*" else Wild.NAME if piece == "*" else Wild.ANY)
-        rest += ["/"] * (number < len(parts))
-    roots = {root.rstrip("/"): None}
-    # Acts are judged by resolved paths, so /bin/sh must also be known as /usr/bin/sh. A link in
-    # the workspace is the workload's own word, and is not followed.
-    if root and not f"{root}/".startswith(anchors.workspace.rstrip("/") + "/"):
-        folder, name = (root, "") if parts else os.path.split(root)
-        if not folder.startswith(("/proc", "/dev", "/tmp")):
-            roots[os.path.join(os.path.realpath(folder), name).rstrip("/")] = None
-    return [(root, *rest) for root in roots]
+    if pattern.exact:
+        globs = [path_patterns.exact_glob(text, workspace, home)]
+    else:
+        globs = path_patterns.globs(text, workspace, home)
+    if sum(isinstance(piece, OneOf) and piece.negated for piece in globs[-1]) > MAX_ANY_CHARACTERS:
+        raise error(
+            pattern.place,
+            f"a rule's pattern can have at most {MAX_ANY_CHARACTERS} of `?` and `[!...]`",
+            "Write * or a set such as [0-9] in their place.",
+        )
+    return [(root, *glob[1:]) for glob in globs for root in _spellings(glob, workspace)]
+
+
+def _spellings(glob: Glob, workspace: str) -> list[str]:
+    """Acts are judged by resolved paths, so /bin/sh must also be known as /usr/bin/sh. A link in
+    the workspace is the workload's own word, and is not followed."""
+    root, rest = str(glob[0]), glob[1:]
+    if not root or within(root, workspace):
+        return [root]
+    ways = [(root, "")] * bool(rest) + [os.path.split(root)] * (rest in ((), (Wild.CONTENTS,)))
+    resolved = [
+        os.path.join(os.path.realpath(folder), name).rstrip("/")
+        for folder, name in ways
+        if not folder.startswith(("/proc", "/dev", "/tmp"))
+    ]
+    return list(dict.fromkeys([root, *resolved]))
 
 
 def of_word(text: str, pattern: Pattern) -> Glob:
@@ -129,24 +116,3 @@ def needs_address(target: Pattern, exceptions: tuple[Pattern, ...], negated: boo
     it is safe to take it that no name leads there."""
     excepted = [span for pattern in exceptions for span in of_endpoint(pattern)[1]]
     return bool(of_endpoint(target)[1]) or any(negated or not span.is_loopback for span in excepted)
-
-
-def regex(globs: list[Glob]) -> re.Pattern[str]:
-    return re.compile("|".join(map(_regex, globs)) if globs else "(?!)", re.DOTALL)
-
-
-def _regex(glob: Glob) -> str:
-    """Between two wildcards of a kind, the first place that fits will do: no need to try others."""
-    forms = {Wild.NAME: "[^/]*", Wild.ANY: ".*", Wild.FOLDERS: "(?:.*/)?"}
-    pieces, at = [], 0
-    while at < len(glob):
-        here, *ahead = glob[at : at + 3]
-        if isinstance(here, str):
-            pieces.append(re.escape(here))
-        elif here is not Wild.FOLDERS and ahead[1:] == [here] and isinstance(ahead[0], str):
-            pieces.append(f"(?>{forms[here]}?{re.escape(ahead[0])})")
-            at += 1
-        else:
-            pieces.append(forms[here])
-        at += 1
-    return "".join(pieces)

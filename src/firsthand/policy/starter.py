@@ -83,4 +83,6 @@ def _env_files(workspace: str) -> list[str]:
     """Not logins such as .npmrc: the programs that read those do so to go online."""
     named = (name for name in os.listdir(workspace) if re.fullmatch(r"[\w.-]*\.env\b[\w.-]*", name))
     files = (name for name in named if os.path.isfile(os.path.join(workspace, name)))
-    return sorted({".env", ".env.local", *filter(is_secret_file, files)})
+    found = {".env", ".env.local", *filter(is_secret_file, files)}
+    # A virtual environment may be called .env, and the pattern would cover all that is in it.
+    return sorted(name for name in found if not os.path.isdir(os.path.join(workspace, name)))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from firsthand.errors import FirsthandError
 
@@ -44,6 +45,7 @@ class Pattern(msgspec.Struct, frozen=True):
     text: str
     arguments: tuple[str, ...] = ()  # of a program: each must match one of its arguments
     place: Place = Place()
+    exact: bool = True  # as model/path_patterns.py says; only a file's pattern can be otherwise
 
 
 class Expression(msgspec.Struct, frozen=True):
@@ -103,10 +105,25 @@ class Rules(msgspec.Struct, frozen=True):
         named = [source.label for source in self.sources]
         return list(dict.fromkeys(named + [use.label for use, _ in self.uses()]))
 
+    def negated_labels(self) -> set[str]:
+        """Those that excuse a process from some clause."""
+        return {use.label for use, wanted in self.uses() if not wanted}
+
+    def with_exact_exceptions(self) -> "Rules":
+        """The source of a label that excuses is an exception too."""
+        negated = self.negated_labels()
+        sources = tuple(
+            replace(each, pattern=replace(each.pattern, exact=True))
+            if each.label in negated
+            else each
+            for each in self.sources
+        )
+        return replace(self, sources=sources)
+
     def __add__(self, other: "Rules") -> "Rules":
         return Rules(
             self.rules + other.rules,
             self.sources + other.sources,
             self.agent_takes + other.agent_takes,
             self.warnings + other.warnings,
-        )
+        ).with_exact_exceptions()

@@ -5,8 +5,9 @@ import struct
 from typing import NamedTuple
 
 from firsthand import text
+from firsthand.model.path_patterns import Glob, OneOf, Piece, Wild
 from firsthand.policy import patterns
-from firsthand.policy.patterns import Anchors, Glob, Wild
+from firsthand.policy.patterns import Anchors
 from firsthand.policy.syntax import (
     EFFECTS,
     KIND_OF,
@@ -28,6 +29,8 @@ MAX_POSITIONS = 65536  # of one automaton: about one for each character of its p
 _UNLESS = ("", "target", "target not", "lineage-includes", "after")
 _SOURCES = {"file": 0, "endpoint": 1, "exec": 2, "endorse": 3, "declassify": 3}
 _SPLIT = "Split the policy into domains, or join patterns with a wildcard."
+_UTF8_LEADS = (range(0xC2, 0xE0), range(0xE0, 0xF0), range(0xF0, 0xF5))  # of 2, 3 and 4 bytes
+_UTF8_REST = bytes(range(0x80, 0xC0))
 
 
 class Tables(NamedTuple):
@@ -37,6 +40,19 @@ class Tables(NamedTuple):
 
 def compile_tables(rules: Rules, anchors: Anchors) -> Tables:
     return _Compiler(rules, anchors).tables()
+
+
+def _ways(piece: Piece) -> list[list[Wild | bytes]]:
+    """The ways to match it, each a row of steps: a wildcard, or the bytes that may come next."""
+    if isinstance(piece, str):
+        return [[bytes([byte]) for byte in text.to_bytes(piece)]]
+    if not isinstance(piece, OneOf):
+        return [[], [Wild.ANY, b"/"]] if piece is Wild.FOLDERS else [[piece]]
+    single = bytes(byte for byte in range(128) if (chr(byte) in piece.letters) != piece.negated)
+    ways: list[list[Wild | bytes]] = [[single.replace(b"/", b"")]]
+    if piece.negated:
+        return ways + [[bytes(leads), *[_UTF8_REST] * n] for n, leads in enumerate(_UTF8_LEADS, 1)]
+    return ways + [_ways(letter)[0] for letter in piece.letters if not letter.isascii()]
 
 
 class _Automaton:
@@ -50,23 +66,29 @@ class _Automaton:
         self.numbers: dict[int, int] = {}
 
     def add(self, glob: Glob, number: int, place: Place) -> None:
-        choices = [((), (Wild.ANY, "/")) if part is Wild.FOLDERS else ((part,),) for part in glob]
-        for chosen in itertools.product(*choices):
+        for chosen in itertools.product(*map(_ways, glob)):
             bit = 1 << self.size
             self.start |= bit
-            for part in itertools.chain(*chosen):
-                if isinstance(part, Wild):
-                    self.stay |= bit
-                    self.stay_on_slash |= bit if part is Wild.ANY else 0
-                    continue
-                for byte in text.to_bytes(part):
+            for step in itertools.chain(*chosen):
+                if step is Wild.CONTENTS:  # a match, and a second one past a slash
+                    self._end_at(bit, number)
                     bit <<= 1
+                    self.advance[ord("/")] |= bit
+                if isinstance(step, Wild):
+                    self.stay |= bit
+                    self.stay_on_slash |= 0 if step is Wild.NAME else bit
+                    continue
+                bit <<= 1
+                for byte in step:
                     self.advance[byte] |= bit
-            self.final |= bit
-            self.size = bit.bit_length()
-            self.numbers[self.size - 1] = number
+            self._end_at(bit, number)
             if self.size > MAX_POSITIONS:
                 raise error(place, f"the patterns come to over {MAX_POSITIONS:,} bytes", _SPLIT)
+
+    def _end_at(self, bit: int, number: int) -> None:
+        self.final |= bit
+        self.size = bit.bit_length()
+        self.numbers[self.size - 1] = number
 
     @property
     def words(self) -> int:
@@ -198,7 +220,7 @@ class _Compiler:
         return self._count - 1
 
     def _number(self, kind: str, *alternatives: Pattern) -> int:
-        key = kind, tuple((pattern.text, pattern.arguments) for pattern in alternatives)
+        key = kind, tuple((each.text, each.arguments, each.exact) for each in alternatives)
         if key not in self._numbers:
             number = self._fresh(alternatives[0].place if alternatives else Place())
             self._numbers[key] = number

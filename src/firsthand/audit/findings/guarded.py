@@ -143,22 +143,3 @@ def _compiled(zone: Zone) -> tuple[tuple[Guard, ...], re.Pattern[str]]:
     guards += (*_ANYWHERE, _SHELL_START) if zone != "system" else ()
     choices = "|".join(f"(?P<g{n}>{guard.pattern})" for n, guard in enumerate(guards))
     return guards, re.compile(rf"(?<![^/])(?:{choices})\Z", re.DOTALL)
-
-
-def glob_pattern(glob: str, workspace: str, home: str) -> str:
-    """A `--protect` glob, as a pattern for absolute paths. It reads as a line of .gitignore does:
-    a bare name matches in any folder, and a folder stands for all that is in it."""
-    glob = glob.rstrip("/")
-    if glob.startswith(("/", "~/")):
-        top, glob = (re.escape(home), glob[1:]) if glob[0] == "~" else ("", glob)
-    elif glob.startswith("**/") or "/" not in glob:
-        top, glob = (".*" if "/" in glob else re.escape(workspace) + "(?:/.*)?"), "/" + glob
-    else:
-        top, glob = re.escape(workspace), "/" + glob.removeprefix("./")
-    meanings = {"/**/": "(?:/.*)?/", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    pieces = re.findall(r"/\*\*/|\*\*|\[!?[\w.]+\]|\[!?(?:0-9|a-z|A-Z)+\]|.", glob, re.DOTALL)
-    body = "".join(
-        meanings.get(piece) or (piece.replace("[!", "[^") if piece[1:] else re.escape(piece))
-        for piece in pieces
-    )
-    return f"{top}{'' if body == '/' + re.escape('.') else body}(?:/.*)?"

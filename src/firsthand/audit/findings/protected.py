@@ -18,6 +18,7 @@ from firsthand.audit.findings.guarded import Guard
 from firsthand.audit.findings.places import is_generated
 from firsthand.audit.findings.programs import MANAGERS
 from firsthand.audit.story.model import Finding, Severity
+from firsthand.model import path_patterns
 from firsthand.model.events import Event
 from firsthand.model.events.files import Change, Snapshot
 from firsthand.model.events.policy import Governed
@@ -55,8 +56,9 @@ class Protected(Rule):
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         start = case.story.start
-        globs = [guarded.glob_pattern(g, start.workspace, start.home) for g in start.protect if g]
-        self._asked_for = re.compile("|".join(globs), re.DOTALL) if globs else None
+        self._asked_for = path_patterns.matcher(
+            filter(None, start.protect), start.workspace, start.home, names_in=start.workspace
+        )
         self._episodes: list[_Episode] = []
         self._open: dict[str, _Episode] = {}
         self._withheld: dict[int, _Episode] = {}  # by the seq of the change
@@ -110,7 +112,7 @@ class Protected(Rule):
         return self._open[path]
 
     def _guard(self, path: str) -> Guard | None:
-        if self._asked_for and self._asked_for.fullmatch(path):
+        if self._asked_for.fullmatch(path):
             return Guard(guarded.ASKED_FOR, "")
         if path in self._policies:
             return Guard("the policy", "")

@@ -166,13 +166,15 @@ class Dialer:
 
 
 async def connect(
-    addresses: list[str], port: int, make: Callable[[int, int], socket.socket] = socket.socket
+    addresses: list[str], port: int, make: Callable[[int, int], socket.socket] | None = None
 ) -> Socket:
-    """To the first address that answers. Each has a short head start on the next."""
+    """To the first address that answers. Each has a short head start on the next. `make` gives
+    a socket of the sandbox, and may block."""
     loop = asyncio.get_running_loop()
 
     async def attempt(address: str) -> socket.socket:
-        made = make(socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_STREAM)
+        kind = socket.AF_INET6 if ":" in address else socket.AF_INET, socket.SOCK_STREAM
+        made = await asyncio.to_thread(make, *kind) if make else socket.socket(*kind)
         with _closed_on_error(made):
             made.setblocking(False)
             made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

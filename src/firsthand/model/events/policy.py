@@ -27,6 +27,7 @@ class Governed(Event, tag="policy", kw_only=True):
     rules: list[str] = msgspec.field(default_factory=list)
     labels: list[str] = msgspec.field(default_factory=list)  # by bit
     model: list[str] = msgspec.field(default_factory=list)  # the model's endpoints, as HOST:PORT
+    exact_paths: bool = True  # in all its rules, a folder's pattern left out the folder's contents
 
 
 class Inherited(Event, tag="inherited", kw_only=True):
