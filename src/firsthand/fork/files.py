@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from firsthand import text
 from firsthand.errors import FirsthandError
 from firsthand.fork.origin import Origin
-from firsthand.isolation.paths import clear_way, within
+from firsthand.isolation.paths import clear_way
 from firsthand.isolation.plan import Bind, Plan
 from firsthand.model.events.fork import Change
+from firsthand.model.paths import within
 from firsthand.snapshots import copying, index, restore, trees
 from firsthand.snapshots.index import Node
 from firsthand.snapshots.trees import Entry

@@ -8,9 +8,10 @@ import shlex
 
 from firsthand import agents, text
 from firsthand.fork.origin import Origin
-from firsthand.isolation.paths import clear_way, within
+from firsthand.isolation.paths import clear_way
 from firsthand.isolation.plan import Plan
 from firsthand.model.events.kernel import Exec, Output
+from firsthand.model.paths import within
 
 _SCRIPT, _DUE = ".firsthand-shell.sh", ".firsthand-shell-due"
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 from firsthand.home.toolchains import Toolchains
 from firsthand.isolation import layout
-from firsthand.isolation.paths import within_any
 from firsthand.isolation.plan import Plan
 from firsthand.isolation.visibility import KERNEL, SYSTEM, show
+from firsthand.model.paths import within_any
 
 
 def add_toolchains(plan: Plan, environ: Mapping[str, str]) -> None:

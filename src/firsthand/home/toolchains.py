@@ -9,7 +9,8 @@ import os
 from collections.abc import Mapping
 
 from firsthand.home import nearby_secrets, program_folders
-from firsthand.isolation.paths import links_along, within, within_any
+from firsthand.isolation.paths import links_along
+from firsthand.model.paths import within, within_any
 
 _LIBRARIES = ("lib", "lib64", "libexec")
 _USUAL = ("bin", "sbin", *_LIBRARIES, "include", "share", "man")

@@ -8,8 +8,8 @@ import msgspec
 
 from firsthand.errors import FirsthandError
 from firsthand.isolation import layout, repository
-from firsthand.isolation.paths import within
 from firsthand.isolation.plan import Plan
+from firsthand.model.paths import within
 
 _NAMESPACES = ("user", "ipc", "pid", "net", "uts", "cgroup-try")
 # What makes root feel like root among its own files. The last lets it nest a user namespace.

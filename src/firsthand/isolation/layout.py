@@ -10,8 +10,9 @@ from typing import Literal
 import msgspec
 
 from firsthand.isolation import parent_folders
-from firsthand.isolation.paths import MOST_LINKS, clear_way, within, within_any
+from firsthand.isolation.paths import MOST_LINKS, clear_way
 from firsthand.isolation.plan import Bind, Plan
+from firsthand.model.paths import within, within_any
 
 _PRIVATE = ("home", "tmp")
 # A shell passes over a program that it can't run, and would take the next of that name in silence.

@@ -8,8 +8,8 @@ as do the folders in which programs keep their state.
 import os
 from collections.abc import Iterator
 
-from firsthand.isolation.paths import within
 from firsthand.isolation.plan import Plan
+from firsthand.model.paths import within
 
 # By their path in HOME, beside every folder there whose name starts with a dot.
 _OF_PROGRAMS = frozenset({".local/share", ".local/state", "go", "go/pkg", "snap"})

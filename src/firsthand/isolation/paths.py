@@ -1,19 +1,11 @@
-"""Where one path stands to another, and where links lead."""
+"""Where links lead, and how to get past those that a workload has left."""
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 MOST_LINKS = 40  # as the kernel allows
-
-
-def within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
-def within_any(path: str, folders: Iterable[str]) -> bool:
-    return any(within(path, folder) for folder in folders)
 
 
 def clear_way(folder: str, relative: str) -> Path:

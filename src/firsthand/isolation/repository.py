@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from firsthand.isolation.paths import within
+from firsthand.model.paths import within
 
 _LONGEST_POINTER = 1 << 16
 _DEEPEST_MODULE = 8

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from firsthand.errors import FirsthandError
 from firsthand.isolation import layout
-from firsthand.isolation.paths import links_along, within, within_any
+from firsthand.isolation.paths import links_along
 from firsthand.isolation.plan import Bind, Plan
+from firsthand.model.paths import within, within_any
 
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"),

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from firsthand.agents import Profile
-from firsthand.isolation.paths import clear_way, links_along, within, within_any
+from firsthand.isolation.paths import clear_way, links_along
 from firsthand.isolation.plan import Bind, Plan
+from firsthand.model.paths import within, within_any
 from firsthand.model.spec import RunSpec
 from firsthand.recorder import unreturned
 from firsthand.recorder.part import Part

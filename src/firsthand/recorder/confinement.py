@@ -10,8 +10,9 @@ from firsthand.errors import FirsthandError
 from firsthand.home.git.inside import GitInside
 from firsthand.home.programs_inside import add_toolchains
 from firsthand.isolation import environment, persistent, visibility
-from firsthand.isolation.paths import clear_way, within
+from firsthand.isolation.paths import clear_way
 from firsthand.isolation.plan import Plan
+from firsthand.model.paths import within
 from firsthand.model.spec import RunSpec
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording, say

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from firsthand import text
 from firsthand.agents import Profile
 from firsthand.errors import FirsthandError
-from firsthand.isolation.paths import within
 from firsthand.isolation.plan import Bind, Plan
 from firsthand.model.events import Event
 from firsthand.model.events.files import Snapshot
+from firsthand.model.paths import within
 from firsthand.model.spec import RunSpec
 from firsthand.progress import Progress
 from firsthand.quantities import format_size

@@ -9,10 +9,10 @@ import shlex
 
 from firsthand import regex, text
 from firsthand.isolation import layout
-from firsthand.isolation.paths import within, within_any
 from firsthand.isolation.plan import Plan
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Connect, Exec, Exit, Output, Syscall
+from firsthand.model.paths import within, within_any
 from firsthand.model.spec import RunSpec
 from firsthand.recorder import missing_modules
 from firsthand.recorder.command import Command

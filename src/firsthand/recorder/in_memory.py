@@ -4,9 +4,9 @@ import os
 
 from firsthand import regex, text
 from firsthand.isolation import layout, parent_folders
-from firsthand.isolation.paths import within
 from firsthand.isolation.plan import Plan
 from firsthand.model.events.kernel import Link, Open, Rename, Unlink
+from firsthand.model.paths import within
 
 FOLDERS = tuple(f"{folder}/" for folder in parent_folders.IN_MEMORY)
 _MOST_FOLLOWED, _MOST_NAMED = 1000, 5

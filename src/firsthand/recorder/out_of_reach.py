@@ -6,10 +6,10 @@ import shlex
 
 from firsthand import text
 from firsthand.isolation import layout, parent_folders
-from firsthand.isolation.paths import within, within_any
 from firsthand.isolation.plan import Plan
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename, Unlink
+from firsthand.model.paths import within, within_any
 from firsthand.model.spec import RunSpec
 from firsthand.recorder import in_memory
 from firsthand.recorder.feedback import Explanations

@@ -14,8 +14,9 @@ from typing import BinaryIO
 
 from firsthand.agents import Conversations, Database, Mixed, State
 from firsthand.agents.state import HEAD, json_object, read, table
-from firsthand.isolation.paths import clear_way, within
+from firsthand.isolation.paths import clear_way
 from firsthand.isolation.plan import Bind
+from firsthand.model.paths import within
 
 LARGEST_MERGED = 1 << 30  # a file that is read whole: settings, or a log of all projects
 LARGEST_LOGINS = 1 << 20

@@ -6,8 +6,8 @@ import msgspec
 
 from firsthand import text
 from firsthand.errors import FirsthandError
-from firsthand.isolation.paths import within, within_any
 from firsthand.isolation.plan import Bind, Plan
+from firsthand.model.paths import within, within_any
 from firsthand.snapshots import trees
 
 _OF_THE_HOST = ("git", "mount")

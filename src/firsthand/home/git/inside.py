@@ -10,8 +10,8 @@ from firsthand.home.git import named_outside, settings
 from firsthand.home.git.program import Git, InForce
 from firsthand.home.git.settings import Setting, Settings
 from firsthand.isolation import layout, repository, visibility
-from firsthand.isolation.paths import within, within_any
 from firsthand.isolation.plan import Bind, Plan
+from firsthand.model.paths import within, within_any
 
 _LARGEST_FILE = 1 << 20
 _SIGNING = ("commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign")

@@ -15,8 +15,9 @@ from firsthand.errors import FirsthandError
 from firsthand.home.git import setting_rules as rules
 from firsthand.home.git.program import Git, InForce
 from firsthand.isolation import layout, repository
-from firsthand.isolation.paths import MOST_LINKS, links_along, within, within_any
+from firsthand.isolation.paths import MOST_LINKS, links_along
 from firsthand.isolation.plan import Plan
+from firsthand.model.paths import within, within_any
 
 _HOOK = (
     r"(pre|post)-(commit|merge|merge-commit|rebase|push|checkout|rewrite|applypatch|auto-gc)"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from firsthand.errors import FirsthandError
-from firsthand.isolation.paths import within_any
+from firsthand.model.paths import within_any
 
 _SYSTEM_PROGRAMS = ("/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin")
 _SECONDS = 5

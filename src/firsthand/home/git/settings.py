@@ -12,8 +12,9 @@ from typing import NamedTuple
 from firsthand.errors import FirsthandError
 from firsthand.home.git import setting_rules as rules
 from firsthand.home.git.program import Git
-from firsthand.isolation.paths import links_along, within, within_any
+from firsthand.isolation.paths import links_along
 from firsthand.isolation.plan import Plan
+from firsthand.model.paths import within, within_any
 from firsthand.secrets import is_secret_file
 
 FOLDER = "/run/firsthand/git"

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import msgspec
 
-from firsthand import host_git, secrets
+from firsthand import agents, host_git, secrets
 from firsthand.errors import FirsthandError
 from firsthand.home import nearby_secrets
 from firsthand.home.git.program import Git
 from firsthand.isolation import repository
-from firsthand.isolation.paths import within, within_any
 from firsthand.isolation.repository import Repository
+from firsthand.model.paths import within, within_any
 from firsthand.secrets import files, shapes, value_kinds
 
 MOST_MOUNTS = 1000  # bubblewrap's time grows with the square of their number
@@ -47,9 +47,8 @@ _BUILT_ENDINGS = (
 _SETTINGS = (
     *("/.gitignore", "/.python-version", "/.tool-versions", "/.nvmrc", "/.node-version"),
     *(".lock", "/package-lock.json", "/go.work", "/go.work.sum", "/.pnp.cjs", "/.pnp.loader.mjs"),
-    *("/_version.py", "/CLAUDE.md", "/CLAUDE.local.md", "/AGENTS.md", "/AGENTS.override.md"),
-    *("/GEMINI.md", "/.claude/settings.json", "/.claude/settings.local.json"),
-    "/.pre-commit-config.yaml",
+    *("/_version.py", "/.pre-commit-config.yaml"),
+    *agents.of_all(lambda agent: agent.files.steering),
 )
 _DATA_ENDINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".conf", ".cfg", ".properties", ".txt")
 

@@ -14,8 +14,8 @@ import msgspec
 from firsthand.errors import FirsthandError
 from firsthand.isolation import bubblewrap, layout
 from firsthand.isolation.layout import Mount
-from firsthand.isolation.paths import within, within_any
 from firsthand.isolation.plan import Plan
+from firsthand.model.paths import within, within_any
 
 PROGRAMS = "/run/firsthand"
 RELAY = f"{PROGRAMS}/relay"
