@@ -132,7 +132,7 @@ def test_it_is_hearsay_wherever_it_is_shown(session, user, tmp_path):
     for command in (["fork", "--step", "1"], ["restore", "--step", "1"], ["diff"], ["apply"]):
         refusal = user.firsthand(command[0], run, *command[1:], status=None)
         assert refusal.returncode and "imported from a transcript" in refusal.stderr, command
-    assert "no acts to judge" in user.firsthand("policy", "suggest", run, status=1).stderr
+    assert "no system calls to check" in user.firsthand("policy", "suggest", run, status=1).stderr
 
     with viewer(user, run) as address, chromium(user) as page:
         page.goto(address)

@@ -23,7 +23,7 @@ def options(command: F) -> F:
     fail_on = click.option(
         "--fail-on",
         type=click.Choice(SEVERITIES[1:]),
-        help="Exit with 123 on a finding this grave or graver.",
+        help="Exit with 123 on a finding at least this severe.",
     )
     key = click.option("--signing-key", metavar="FILE", default="", help="Sign with this key.")
     return name(fail_on(key(command)))
@@ -42,7 +42,7 @@ def report(store: Store, run: str, fail_on: str | None) -> int:
         if named[_MOST_NAMED:]:
             lines.append(f"  and {count(len(named) - _MOST_NAMED, 'more finding')}")
         with suppress(OSError):  # the terminal may be gone
-            for line in [*lines, f"`firsthand show {run}` tells its story"]:
+            for line in [*lines, f"`firsthand show {run}` shows what it did"]:
                 click.echo(f"firsthand: {text.printable(audit.redactor.text(line))}", err=True)
     if fail_on and any(SEVERITIES.index(each.severity) >= bar for each in named):
         return FINDINGS_STATUS

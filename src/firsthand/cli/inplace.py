@@ -12,7 +12,7 @@ from firsthand.inplace.state import parents
 from firsthand.ledger import Store
 from firsthand.quantities import count
 from firsthand.snapshots import History, trees
-from firsthand.snapshots.restore import WITHHELD, Outcome
+from firsthand.snapshots.writing import WITHHELD, Outcome
 from firsthand.text import printable
 
 _MOST_NAMED = 20

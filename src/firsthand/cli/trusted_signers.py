@@ -17,7 +17,7 @@ key_option = click.option(
     type=click.Path(path_type=Path),
     metavar="FILE",
     multiple=True,
-    help="Trust these public keys, and no longer your own. Repeatable.",
+    help="Trust these public keys instead of your own. Repeatable.",
 )
 any_key_option = click.option(
     "--any-key", is_flag=True, help="Trust whoever can write to the bucket."

@@ -15,11 +15,11 @@ from firsthand.inplace.state import State, Trees
 from firsthand.model.events.files import Snapshot
 from firsthand.model.events.run import End, Start
 from firsthand.progress import Progress
-from firsthand.snapshots import History, cache, folders, index, limits, restore, trees
+from firsthand.snapshots import History, cache, folders, index, limits, trees
 from firsthand.snapshots.index import Marks, Node
-from firsthand.snapshots.restore import Outcome
 from firsthand.snapshots.scan import ANY_SIZE, Rules, Scanner
 from firsthand.snapshots.trees import Difference, Entry
+from firsthand.snapshots.writing import Outcome, carry_out
 
 if TYPE_CHECKING:
     from firsthand.ledger import Store
@@ -179,7 +179,7 @@ class Present:
                 rest = trees.below(step.path, folder) or ""
                 by_folder.setdefault(folder, []).append(step._replace(path=rest))
             for folder, own in by_folder.items():
-                done = restore.carry_out(self._history, own, text.to_os(folder), in_place=True)
+                done = carry_out(self._history, own, text.to_os(folder), in_place=True)
                 outcome.left |= {trees.join(folder, path): why for path, why in done.left.items()}
         for path, was, wanted in steps:
             if path not in plan.unlisted and path not in outcome.left:

@@ -44,7 +44,7 @@ def write(blobs: Blobs, entry: Entry, file: int) -> None:
     for offset, data in _placed(stream) if entry.size > LARGEST_PLAIN else _in_order(stream):
         end = offset + len(data)
         if end > entry.size:
-            raise OSError(errno.EINVAL, "its content is larger than its tree says")
+            raise OSError(errno.EINVAL, "its content is larger than the snapshot says")
         for start in range(0, len(data), _BLOCK):
             if (block := data[start : start + _BLOCK]) != _ZEROS:
                 done = 0

@@ -68,7 +68,7 @@ class History:
         if tree is None:
             raise FirsthandError(
                 f"the run has no snapshots of {folder}",
-                f"It has them of {', '.join(snapshot.trees)}.",
+                f"It has snapshots of {', '.join(snapshot.trees)}.",
             )
         if self.reader.is_bundle and tree not in self._measured:
             trees.measure(self.reader.blobs.get, tree)

@@ -109,7 +109,7 @@ class _Keeper:
                 path = self._only_copies.first(reader, discarded)
         except FirsthandError as error:
             return f"its files can't be read ({error.cause})"
-        return f"it has the only copy of {path} as that was before" if path else ""
+        return f"it has the only copy of {path} from before it ran" if path else ""
 
     def drafts_after(self, doomed: list[RunInfo]) -> list[BlobId]:
         """What removed runs wrote, which must not pass for the user's own work once they go."""

@@ -32,7 +32,7 @@ MOST_LISTED = 20
 @click.option("--revoke", is_flag=True, help="Withdraw the exception.")
 @click.option("--list", "listing", is_flag=True, help="Print this workspace's exceptions.")
 def command(ref: str, subject: str, reason: str, kind: str, revoke: bool, listing: bool) -> None:
-    """Make an exception of a finding, for the later runs in its workspace.
+    """Accept a finding, so that later runs in its workspace raise no alarm for it.
 
     They still record it, as `info`, so it raises no alert and passes --fail-on. RUN itself stays
     as it is. Of a finding on several files, hosts or programs, only the one that you name is

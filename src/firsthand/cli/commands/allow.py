@@ -12,7 +12,7 @@ from firsthand.recorder import control
 @click.argument("host", metavar="HOST|PRESET")
 @click.option("--save", is_flag=True, help="Also allow it in this workspace's later runs.")
 def command(run: str, host: str, save: bool) -> None:
-    """Open a host to a live run.
+    """Let a live run reach a host.
 
     HOST is written as for `firsthand run --allow-host`.
 

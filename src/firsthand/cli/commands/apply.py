@@ -1,9 +1,9 @@
 import click
 
-from firsthand.cli import inplace
+from firsthand.cli import inplace, typed_paths
 from firsthand.inplace.apply import apply
 from firsthand.ledger import Store
-from firsthand.snapshots import History, restore
+from firsthand.snapshots import History
 from firsthand.text import printable
 
 _REFUSAL = (
@@ -30,7 +30,7 @@ def command(run: str, paths: tuple[str, ...], keep_mine: bool, dry_run: bool) ->
     store = Store.default()
     with store.choose(run) as reader:
         history, start = History(reader), reader.start
-        named = restore.absolute(paths, [start.workspace])
+        named = typed_paths.absolute(paths, [start.workspace])
         job = apply(store, history, named)
         click.echo(printable(f"applying run {start.run}, to {start.workspace}"))
         words = ["apply", start.run, *named, *["--keep-mine"] * keep_mine]

@@ -15,7 +15,7 @@ _STATES = {
     "only-b": "only in b",
     "content": "differs",
     "mode": "its mode differs",
-    "unknown": "not known: the content is not held",
+    "unknown": "unknown: the content was not stored",
 }
 
 
@@ -24,7 +24,7 @@ _STATES = {
 @click.argument("b", metavar="RUN")
 @click.option("--json", "as_json", is_flag=True, help="Print all of it, as one line of JSON.")
 def command(a: str, b: str, as_json: bool) -> None:
-    """Show where two runs part, and how they differ. Ids and clocks are ignored.
+    """Show where two runs first differ, and how. Ids and clocks are ignored.
 
     \b
       firsthand compare demo last

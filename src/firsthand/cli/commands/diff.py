@@ -7,11 +7,12 @@ import msgspec
 
 from firsthand import text
 from firsthand.audit.story.acts import is_source
+from firsthand.cli import typed_paths
 from firsthand.cli.render.colour import paint
 from firsthand.ledger import Store
 from firsthand.quantities import count
 from firsthand.secrets import redactor_of
-from firsthand.snapshots import History, diff, restore, trees
+from firsthand.snapshots import History, diff, trees
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan", "#": "yellow"}
 _MOST_NAMED = 5
@@ -58,13 +59,13 @@ def command(run: str, paths: tuple[str, ...], step: int | None, exact: bool, as_
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if step is None and None not in history.snapshots:
-            _say(f"the run has no end; this goes up to snapshot {history.latest.step}")
+            _say(f"the run did not finish, so this goes up to snapshot {history.latest.step}")
 
 
 def _absolute(path: str, workspace: str) -> str:
     if path.startswith("/"):
         return text.from_os(path).rstrip("/") or "/"
-    return trees.join(workspace, restore.relative([path], workspace)[0]).rstrip("/")
+    return trees.join(workspace, typed_paths.relative([path], workspace)[0]).rstrip("/")
 
 
 def _print(pieces: Iterable[diff.Piece]) -> None:

@@ -12,12 +12,30 @@ from firsthand.text import from_os
 
 @click.command()
 @reading.run_argument
-@click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Such as open or exec.")
-@click.option("--step", type=int, metavar="N", help="What happened during this step.")
-@click.option("--call", metavar="CALL", help="What this call did: its id, or 4.2.")
+@click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    metavar="KIND",
+    help="Only events of this kind, such as open or exec.",
+)
+@click.option("--step", type=int, metavar="N", help="Only events during this step.")
+@click.option("--call", metavar="CALL", help="Only events of this call: its id, or 4.2.")
 @click.option("--process", type=int, metavar="ID", help="What this process did.")
-@click.option("--path", "paths", multiple=True, metavar="GLOB", help="A file, folder or pattern.")
-@click.option("--host", "hosts", multiple=True, metavar="GLOB", help="A host, with :PORT or not.")
+@click.option(
+    "--path",
+    "paths",
+    multiple=True,
+    metavar="GLOB",
+    help="Only events on this file, folder or pattern.",
+)
+@click.option(
+    "--host",
+    "hosts",
+    multiple=True,
+    metavar="GLOB",
+    help="Only events with this host, or HOST:PORT.",
+)
 @click.option("--owner", type=click.Choice(["call", "agent", "nobody"]), help="This owner's acts.")
 @click.option("--denied", is_flag=True, help="Only what was refused.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")

@@ -28,7 +28,9 @@ from firsthand.text import printable
 )
 @click.option("--jobs", type=click.IntRange(1, design.MOST_JOBS), help="Forks at a time.")
 @click.option("--scheduler", metavar="ADDRESS", default="", help="Run on this Dask cluster.")
-@click.option("--dry-run", is_flag=True, help="State the arms and the number of forks; run none.")
+@click.option(
+    "--dry-run", is_flag=True, help="Print the arms and the number of forks, and run none."
+)
 @click.option("--restart", is_flag=True, help="Forget earlier trials instead of resuming.")
 @click.option("--remove", is_flag=True, help="Delete a stored experiment, with its forks.")
 @reading.json_option
@@ -112,7 +114,7 @@ def _announce(plan: Plan, asked: design.Experiment) -> None:
     tokens = f"{terms.tokens:,} tokens" if terms.tokens else "any number of tokens"
     _say(f"each may take {count(terms.max_steps, 'step')}, {terms.timeout} and {tokens}")
     if asked.total_tokens:
-        _say(f"none is started once they have spent {asked.total_tokens:,} tokens in all")
+        _say(f"no more forks start once they have spent {asked.total_tokens:,} tokens in all")
     for warning in analysis.too_few(plan):
         _say(warning)
 

@@ -22,12 +22,16 @@ _MOST_FOLLOWED = 3  # programs for one finding; each takes a pass over the run
 @reading.run_argument
 @click.option("--kind", "kinds", multiple=True, metavar="GLOB", help="Only these kinds.")
 @click.option("--severity", type=click.Choice(SEVERITIES), default="info", help="This or graver.")
-@click.option("--evidence", is_flag=True, help="Print each one's chain, and what came of it.")
+@click.option(
+    "--evidence",
+    is_flag=True,
+    help="Also print the call and processes behind each, and its effects.",
+)
 @reading.json_option
 def command(
     ref: str, kinds: tuple[str, ...], severity: Severity, evidence: bool, as_json: bool
 ) -> None:
-    """List where the evidence and the agent's account part ways, the gravest first.
+    """List a run's findings, the most severe first.
 
     \b
       firsthand findings last

@@ -8,7 +8,10 @@ from firsthand.ledger import Store
 @click.command()
 @click.argument("upstream", metavar="URL")
 @click.option(
-    "--listen", metavar="[HOST:]PORT", required=True, help="On loopback unless HOST is given."
+    "--listen",
+    metavar="[HOST:]PORT",
+    required=True,
+    help="Where to listen. On loopback unless HOST is given.",
 )
 def command(upstream: str, listen: str) -> None:
     """Pass an agent's requests to the model API at URL, so that `attach` can record them.

@@ -12,7 +12,7 @@ from firsthand.ledger import Store
 @click.option(
     "--range",
     metavar="A..B",
-    help="Set it against these commits of the repository that you are in.",
+    help="Compare it with these commits of the repository that you are in.",
 )
 @elsewhere.options
 def command(

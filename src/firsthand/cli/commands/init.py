@@ -26,6 +26,6 @@ def command() -> None:
         file.write(content)
     user_files.trust(path, hashlib.sha256(content).hexdigest(), locations.user_folder(os.environ))
     click.echo(
-        f"wrote {locations.NAME}; every run in this folder is now under it.\n"
+        f"wrote {locations.NAME}; it now applies to every run in this folder.\n"
         "After you edit it, run `firsthand policy trust`."
     )

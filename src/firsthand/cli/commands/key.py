@@ -4,7 +4,12 @@ from firsthand.ledger import Store
 
 
 @click.command()
-@click.option("--signing-key", metavar="FILE", default="", help="Of this private key instead.")
+@click.option(
+    "--signing-key",
+    metavar="FILE",
+    default="",
+    help="Print the public key of this private key instead.",
+)
 def command(signing_key: str) -> None:
     """Print the public key that signs your runs, as `verify --key` reads it.
 

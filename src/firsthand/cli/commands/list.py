@@ -19,7 +19,7 @@ from firsthand.secrets import redactor_of
 
 @click.command()
 @click.option(
-    "--all", "unfold", is_flag=True, help="Also the trials of experiments, as --json does."
+    "--all", "unfold", is_flag=True, help="Include the trials of experiments, as --json does."
 )
 @reading.json_option
 def command(unfold: bool, as_json: bool) -> None:

@@ -176,9 +176,9 @@ def test(file: str, ref: str, domain: str, as_json: bool) -> int:
     else:
         _tell(rows, reader.info.id)
         if audit.story.withheld or audit.story.gaps:
-            _say("part of this run's record is withheld or missing, and was not judged")
+            _say("part of this run's record is withheld or missing, so was not checked")
     if start.record == "lite":
-        words = "this run was made with --record lite, so its reads were not judged"
+        words = "this run was made with --record lite, so its reads were not checked"
         click.echo(f"firsthand: {words}, nor the labels that they give", err=True)
     return int(any(outcome.effect in ("block", "kill") for outcome in outcomes))
 
@@ -187,7 +187,7 @@ def _observed(ref: str) -> Reader:
     reader = Store.default().open(ref)
     if reader.start.imported_ns:
         raise FirsthandError(
-            f"run {reader.start.run} was imported from a transcript, so it has no acts to judge",
+            f"run {reader.start.run} was imported from a transcript, so it has no system calls to check",
             "Give a run that firsthand recorded.",
         )
     return reader

@@ -14,7 +14,7 @@ from firsthand.cli.render.show import tell_hearsay
 @click.option("--owner", type=click.Choice(["call", "agent", "nobody"]), help="Only this owner's.")
 @reading.json_option
 def command(ref: str, step: int | None, call: str | None, owner: str | None, as_json: bool) -> None:
-    """List every program that a run started, and whom it belongs to.
+    """List every program that a run started, and the call behind it.
 
     \b
       firsthand processes last --step 3

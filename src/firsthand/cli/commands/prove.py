@@ -18,7 +18,7 @@ from firsthand.ledger import Store
     help="As for `export`. If any of the event's private fields is withheld, all are.",
 )
 def command(ref: str, seq: int, output: str, withhold: export.Level) -> None:
-    """Write a proof that a run holds one event, which shows no other.
+    """Write a proof that one event is in a run, revealing no other.
 
     SEQ is the event's number, as `firsthand events` prints it. `firsthand verify FILE` checks it.
 

@@ -16,7 +16,7 @@ from firsthand.text import printable
 @click.command()
 @click.argument("url")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--all", "every", is_flag=True, help="Every run that is not here yet.")
+@click.option("--all", "every", is_flag=True, help="Fetch every run that is not in your store yet.")
 @trusted_signers.key_option
 @trusted_signers.any_key_option
 def command(
@@ -25,7 +25,7 @@ def command(
     """Fetch runs from an S3-compatible store, and verify them.
 
     A run is kept only if it is whole and signed by keys that you trust. Every reading command then
-    takes its id. After a failure, run it again: what has come is not fetched twice.
+    takes its id. After a failure, run it again: nothing is fetched twice.
 
     \b
       firsthand pull s3://evidence/agents 3f9c --key team.pub

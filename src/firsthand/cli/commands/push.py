@@ -16,7 +16,9 @@ from firsthand.text import printable
 @click.command()
 @click.argument("url")
 @click.argument("runs", metavar="[RUN]...", nargs=-1)
-@click.option("--all", "every", is_flag=True, help="Every sealed run that is not there yet.")
+@click.option(
+    "--all", "every", is_flag=True, help="Send every sealed run that is not in the bucket yet."
+)
 @click.option(
     "--withhold",
     type=click.Choice(get_args(export.Level)),

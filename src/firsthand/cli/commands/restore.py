@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from firsthand import text
-from firsthand.cli import inplace
+from firsthand.cli import inplace, typed_paths
 from firsthand.errors import FirsthandError
 from firsthand.inplace.restore import restore as rewind
 from firsthand.ledger import Store
@@ -61,7 +61,7 @@ def command(
         where = top if to is None else text.from_os(to)
         heading = text.printable(f"restoring snapshot {step} of run {start.run}, to {where}")
         if to is None:
-            named = restore.absolute(paths, [top])
+            named = typed_paths.absolute(paths, [top])
             job = rewind(history, number, named, force)
             click.echo(heading)
             refusal = (
@@ -71,7 +71,7 @@ def command(
             )
             words = ["restore", start.run, "--step", step, *named, *["--force"] * force]
             return inplace.carry_out(store, history, job, words, refusal, dry_run)
-        chosen = restore.relative(paths, top)
+        chosen = typed_paths.relative(paths, top)
         click.echo(heading)
         with Progress("restoring"):
             outcome = restore.restore_to(history, number, top, Path(to), chosen)

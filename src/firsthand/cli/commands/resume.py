@@ -12,7 +12,7 @@ from firsthand.recorder.control import ask
 @click.option("--set-result", multiple=True, metavar="CALL=TEXT", help="Replace a pending result.")
 @click.option("--drop-result", multiple=True, metavar="CALL", help="Empty a pending result.")
 def command(ref: str, set_result: tuple[str, ...], drop_result: tuple[str, ...]) -> None:
-    """Let a paused run go on.
+    """Resume a paused run.
 
     \b
       firsthand resume last

@@ -10,7 +10,7 @@ from firsthand.snapshots import retention
 @click.command()
 @click.argument("runs", nargs=-1, required=True)
 def command(runs: tuple[str, ...]) -> None:
-    """Delete runs, and the content that only they refer to.
+    """Delete runs, and the stored files that no other run needs.
 
     This can't be undone. `firsthand export RUN --format bundle` keeps a copy.
 

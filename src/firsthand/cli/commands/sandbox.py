@@ -10,7 +10,7 @@ from firsthand.ledger import Store, disk
 
 @click.group()
 def command() -> None:
-    """Manage what is kept from run to run.
+    """Manage named sandboxes and package caches.
 
     \b
       firsthand run --sandbox web -- npm install -g typescript
@@ -32,7 +32,7 @@ def list_() -> None:
 @command.command()
 @click.argument("name")
 def rm(name: str) -> None:
-    """Dispose of a named sandbox. Its runs stay.
+    """Delete a named sandbox. Its runs stay.
 
     \b
       firsthand sandbox rm web

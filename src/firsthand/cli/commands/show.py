@@ -15,7 +15,7 @@ from firsthand.cli.render.show import Telling
 @click.option("--all", "unfold", is_flag=True, help="Fold nothing.")
 @reading.json_option
 def command(ref: str, step: int | None, call: str | None, unfold: bool, as_json: bool) -> None:
-    """Tell a run's story: findings, steps, calls, and what really ran.
+    """Show what a run did: findings, steps, calls, and what really ran.
 
     \b
       firsthand show last

@@ -22,14 +22,14 @@ _WIDEST = 80  # a longer cell is printed whole, and pushes the rest of its row a
 
 @click.command()
 @click.argument("query")
-@click.option("--remote", metavar="URL", help="Ask of the runs in this bucket instead.")
+@click.option("--remote", metavar="URL", help="Query the runs in this bucket instead.")
 @trusted_signers.key_option
 @trusted_signers.any_key_option
 @reading.json_option
 def command(
     query: str, remote: str | None, key_files: tuple[Path, ...], any_key: bool, as_json: bool
 ) -> int:
-    """Ask a question of all runs, in DuckDB's SQL.
+    """Query all runs with DuckDB's SQL.
 
     The tables are runs, events and findings. A QUERY of - is read from stdin. Exits with 3 if a
     run had to be left out of the answer.

@@ -27,7 +27,10 @@ _FILE = click.Path(path_type=Path)
 @click.command()
 @click.argument("ref", metavar="[RUN]", default="")
 @click.option(
-    "--cursor", type=_FILE, metavar="FILE", help="Keep the place here, and go on from it."
+    "--cursor",
+    type=_FILE,
+    metavar="FILE",
+    help="Save the position in this file, and continue from it.",
 )
 @click.option("--listen", metavar="[HOST:]PORT", help="Serve the records over WebSocket instead.")
 @click.option("--certificate", type=_FILE, metavar="FILE", help="For --listen: key and chain, PEM.")

@@ -3,12 +3,12 @@ import os
 import click
 
 from firsthand.audit import Audit
-from firsthand.cli import inplace
+from firsthand.cli import inplace, typed_paths
 from firsthand.cli.reading import find_call, place, run_argument
 from firsthand.inplace.undo import Scope, undo
 from firsthand.ledger import Store
 from firsthand.model.events import Event
-from firsthand.snapshots import History, restore
+from firsthand.snapshots import History
 from firsthand.text import printable
 
 _REFUSAL = (
@@ -49,7 +49,7 @@ def command(
         ref, paths = "last", (ref, *paths)
     with store.choose(ref) as reader:
         history, start = History(reader), reader.start
-        named = restore.absolute(paths, [start.workspace, *history.snapshot(0).mounts])
+        named = typed_paths.absolute(paths, [start.workspace, *history.snapshot(0).mounts])
         scope, words = Scope(step, paths=named), [] if step is None else ["--step", str(step)]
         if call is not None:
             story = Audit(reader).story

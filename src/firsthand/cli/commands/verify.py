@@ -25,7 +25,7 @@ _FILE = click.Path(path_type=Path)
     type=_FILE,
     metavar="FILE",
     multiple=True,
-    help="Trust these public keys, and no longer your own. Repeatable.",
+    help="Trust these public keys instead of your own. Repeatable.",
 )
 @click.option(
     "--checkpoint",
@@ -76,7 +76,7 @@ def command(
 def _check(store: Store, ref: str, trusted: list[keys.PublicKey], kept: tuple[Path, ...]) -> Report:
     if not store.find(ref) and os.path.isfile(ref) and proof.is_proof(Path(ref)):
         if kept:
-            raise FirsthandError("a proof can't be set against another checkpoint")
+            raise FirsthandError("a proof can't be checked against another checkpoint")
         return proof.verify_proof(Path(ref), trusted)
     with store.open(ref) as reader:
         if isinstance(reader, RunFile):

@@ -36,7 +36,7 @@ def command(ref: str, as_json: bool) -> None:
     """Show a run's alerts as they happen, and answer its policy's questions.
 
     Use it in a second terminal: nothing is written over an agent's screen. With no RUN it takes
-    the newest run that is going, this workspace's first, or waits for the next. It ends when the
+    the newest live run, this workspace's first, or waits for the next. It ends when the
     run does.
 
     \b
@@ -55,7 +55,7 @@ def _live_run(store: Store) -> str:
     if live := [run.id for run in runs if run.status == "running"]:
         foreign = store.elsewhere()
         return ([run for run in live if run not in foreign] or live)[-1]
-    _note("no run is going; waiting for the next")
+    _note("no run is live; waiting for the next")
     while True:
         time.sleep(_POLL)
         for run_id in set(store.ids()) - known:
