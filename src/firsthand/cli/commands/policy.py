@@ -187,7 +187,7 @@ def _observed(ref: str) -> Reader:
     reader = Store.default().open(ref)
     if reader.start.imported_ns:
         raise FirsthandError(
-            f"run {reader.start.run} was imported from a transcript, so it has no system calls to check",
+            f"run {reader.start.run} is an imported transcript, with no system calls to check",
             "Give a run that firsthand recorded.",
         )
     return reader
