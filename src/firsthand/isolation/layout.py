@@ -59,9 +59,9 @@ def mounts(plan: Plan) -> list[Mount]:
             taken = clear_way(outer.source, os.path.relpath(mount.path, outer.path)).exists()
             if taken and mount.kind == "symlink":
                 found.remove(mount)
-    found += [
-        _way(plan, path, binds) for path in parent_folders.to_seal(plan) if _free(path, binds)
-    ]
+    sealed = [path for path in parent_folders.to_seal(plan) if _free(path, binds)]
+    found += [_way(plan, path, binds) for path in sealed]
+    found += _state_below(sealed, plan, binds)
     return sorted(found, key=lambda mount: (_depth(mount.path), mount.kind in ("proc", "dev")))
 
 
@@ -122,6 +122,18 @@ def _way(plan: Plan, path: str, binds: list[Bind]) -> Mount:
         source.unlink()
     source.mkdir(parents=True, exist_ok=True)
     return Mount("way", path, str(source))
+
+
+def _state_below(sealed: list[str], plan: Plan, binds: list[Bind]) -> Iterator[Mount]:
+    """A variable can put the agent's folder beside the workspace, in a folder that is read-only."""
+    for path in plan.state:
+        private, above = _holder(path, binds), os.path.dirname(path)
+        if not private or private.reason not in _PRIVATE:
+            continue
+        if any(within(above, way) and within(way, private.path) for way in sealed):
+            source = clear_way(private.source, os.path.relpath(path, private.path))
+            source.mkdir(parents=True, exist_ok=True)
+            yield Mount("bind", path, str(source), writable=True)
 
 
 def _withheld(plan: Plan, binds: list[Bind]) -> Iterator[Mount]:

@@ -28,6 +28,7 @@ class Plan(msgspec.Struct):
     with_token: set[str] = set()  # scripts
     # Files that only have to exist, by their path, with what they say. None covers a real file.
     stand_ins: dict[str, bytes] = {}
+    state: list[str] = []  # the agent's own folders, which stay writable wherever they lie
     spare: str = ""  # a private folder of the host's, which backs the folders that start empty
     env: dict[str, str] = {}
     sockets: list[str] = []

@@ -121,6 +121,7 @@ class AgentState(Part):
         paths += [each.path for each in state.logins] + [each.path for each in state.databases]
         paths += [state.mcp_tokens.path] if state.mcp_tokens else []
         for folder in sorted({path.parent for path in paths}):
+            plan.state.append(str(folder))
             shown = (plan.home, plan.tmp, plan.workspace, *plan.binds)
             if not within_any(str(folder), (bind.path for bind in shown)):
                 source = clear_way(plan.home.source, f".agent-state{folder}")
