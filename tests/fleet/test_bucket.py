@@ -117,7 +117,8 @@ def test_a_run_arrives_whole_without_its_secrets_and_no_content_goes_twice(fleet
     files = {f"src/{n}.bin": noise(3000, n) for n in range(40)}
     ann.write(files | {".env": f"STRIPE_KEY={SECRET}\n"})
     ann.write({"unread.bin": noise(3000, 40)})
-    work = f"cat .env; /bin/echo {SECRET} > copy.txt; echo one > new.txt; rev .env; wc src/*"
+    work = f"cat .env; /bin/echo {SECRET} > copy.txt; echo one > new.txt; rev .env"
+    work += "; head -qc1 src/* >/dev/null"
     first = record(ann, work)
     assert f"pushed {first}" in fleet.push().stdout
     sent = fleet.asked("PUT")
@@ -144,7 +145,7 @@ def test_a_run_arrives_whole_without_its_secrets_and_no_content_goes_twice(fleet
     # Another machine has other salts and keys, and still sends none of the same files.
     before = fleet.sizes()
     bob.write(files)
-    record(bob, "wc src/*")
+    record(bob, "head -qc1 src/* >/dev/null")
     bob.firsthand("push", fleet.url)
     assert not before.keys() & set(fleet.asked("PUT"))
     assert sum(fleet.sizes().values()) - sum(before.values()) < 40 * 3000 / 2
@@ -172,7 +173,7 @@ def test_a_push_goes_on_after_the_server_or_itself_is_killed_and_so_does_a_pull(
     ann, relay = fleet.ann, fleet.relay
     files = {f"{n}.bin": noise(20_000, n) for n in range(100)} | {"large": noise(9 << 20, -1)}
     ann.write(files)
-    run = record(ann, "true")
+    run = record(ann, "head -qc1 * >/dev/null")
 
     push = ("push", fleet.url, "--withhold", "nothing")  # which spares searching the noise
 

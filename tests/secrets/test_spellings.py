@@ -98,3 +98,8 @@ def test_git_settings_that_only_look_like_secrets_are_kept():
         ("filter.strip.smudge", "sed -e 's/^password=.*/password=dragon/'"),
     ]:
         assert holds_secret(key, value), value
+
+
+def test_a_path_after_a_secret_files_name_is_no_secret():
+    command = "cat /tmp/tmp.Ije47nPN6N/home/.aws/credentials /tmp/tmp.Ije47nPN6N/home/.ssh/id_rsa"
+    assert Redactor(b"key").text(command) == command

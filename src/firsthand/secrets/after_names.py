@@ -93,7 +93,7 @@ def _is_bare_value(name: str, gap: str, value: str, after: str) -> bool:
         after in ("(", "[")
         or (after == "<" and gap != ">")
         or not gap
-        or re.search(r"[,.*&]", gap)
+        or re.search(r"[,.*&/]", gap)
         or value[0] in "$%@"
     ):
         return False
