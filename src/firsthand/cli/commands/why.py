@@ -27,7 +27,8 @@ _KINDS = [
 def command(ref: str, target: str, unfold: bool, as_json: bool) -> None:
     """Print the chain from model call to process to a file or host.
 
-    A bare file name matches in any folder, a folder matches all that is in it, and * is a wildcard.
+    A bare file name matches in any folder, and a folder matches all that is in it.
+    * matches within a name, and ** across folders.
 
     \b
       firsthand why last .env
@@ -48,7 +49,7 @@ def command(ref: str, target: str, unfold: bool, as_json: bool) -> None:
     links = chain.links(story, events)
     if not links:
         doubts = [words for kind, words in caveats(story, audit.info.status) if kind != "note"]
-        hint = "A relative path starts at the run's workspace, and * is a wildcard."
+        hint = "A relative path starts at the run's workspace, and ** matches across folders."
         raise FirsthandError(
             f"nothing recorded in this run touched {target}", "\n".join([hint, *doubts])
         )
