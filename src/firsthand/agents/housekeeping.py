@@ -4,6 +4,8 @@ This only ever excuses a process that the agent, or other housekeeping, started.
 then writes or contacts is judged apart, in `audit/story/shared_processes.py`.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from msgspec import Struct

@@ -1,5 +1,7 @@
 """What firsthand knows of an agent program."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -89,7 +91,7 @@ class Framing(Struct, frozen=True, kw_only=True):
 class TranscriptFormat(Struct, frozen=True, kw_only=True):
     """For an agent whose transcripts firsthand can import and follow."""
 
-    reader: Callable[[str], "Format"]  # of one file, given which sub-agent's it is, or ""
+    reader: Callable[[str], Format]  # of one file, given which sub-agent's it is, or ""
     where: str  # as the user is told
     path: str  # a pattern. The agent's folder can be moved, so it is of what lies below that
 
@@ -117,7 +119,7 @@ class Profile(Setup, frozen=True, kw_only=True):
     resume: Resume | None = None
     shell_folder: ShellFolder | None = None
 
-    def at(self, place: Place) -> "Profile":
+    def at(self, place: Place) -> Profile:
         return structs.replace(self, **structs.asdict(self.setup(place)))
 
     def passes(self, variable: str) -> bool:

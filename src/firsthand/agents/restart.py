@@ -1,5 +1,7 @@
 """How an agent is started again for a fork: with nobody to ask, and with a prompt to begin on."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from msgspec import Struct

@@ -1,5 +1,7 @@
 """What an agent keeps on the host, and which of it a run may see. Paths are absolute."""
 
+from __future__ import annotations
+
 import json
 import re
 from codecs import BOM_UTF8

@@ -1,5 +1,7 @@
 """What an agent's tool calls say that they will do, in the same terms for every agent."""
 
+from __future__ import annotations
+
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
