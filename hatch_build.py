@@ -1,9 +1,7 @@
 """Builds the C programs into the package, with the compiler from the `ziglang` wheel, and copies
 the shapes of secrets into it from Kingfisher's rule set.
 
-A folder native/NAME that holds NAME.c is a program. Any other folder under native/ is a library,
-linked into the programs that include one of its headers. A file NAME.bpf.c, in any folder, becomes
-the BPF object NAME.bpf.o.
+A file NAME.bpf.c, in any folder under native/, becomes the BPF object NAME.bpf.o.
 """
 
 import json
@@ -18,7 +16,14 @@ from pathlib import Path
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 MACHINES = ("x86_64", "aarch64")
-FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=", "-O2", "-Wall", "-Wextra", "-Werror", "-static", "-s"]
+# What each is linked from, beside the C in its own folder.
+PROGRAMS = {
+    "doorway": [],
+    "relay": ["core/base.c"],
+    "supervisor": ["core/*.c", "policy/*.c", "ebpf/*.c"],
+}
+FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=", "-O2", "-Wall", "-Wextra", "-Wmissing-prototypes"]
+FLAGS += ["-Werror", "-static", "-s"]
 # -g makes the type information by which libbpf fits an object to the running kernel.
 BPF_FLAGS = ["-target", "bpfel-freestanding", "-mcpu=v3", "-std=gnu11", "-O2", "-g", "-Wall"]
 BPF_FLAGS += ["-Werror", "-fno-stack-protector", "-fdebug-compilation-dir=.", "-I.", "-c"]
@@ -34,23 +39,16 @@ BY_CONTEXT = re.compile(
 def build(native: Path, into: Path, machine: str) -> list[Path]:
     """Compiles every program for `machine`, and returns their paths."""
     into.mkdir(parents=True, exist_ok=True)
-    folders = sorted(folder for folder in native.iterdir() if any(folder.glob("*.c")))
-    programs = [folder for folder in folders if (folder / f"{folder.name}.c").exists()]
-    for program in programs:
-        sources = sorted(program.glob("*.c"))
-        text = "".join(path.read_text(encoding="utf-8") for path in program.glob("*.[ch]"))
-        for library in folders:
-            if library not in programs and f'#include "{library.name}/' in text:
-                sources += sorted(library.glob("*.c"))
+    for program, shared in PROGRAMS.items():
+        sources = [path for each in (f"{program}/*.c", *shared) for path in native.glob(each)]
+        names = sorted(source.relative_to(native) for source in sources)
         # A running program can't be overwritten, but it can be replaced.
-        fresh = into / f".{program.name}.{os.getpid()}"
+        fresh = into / f".{program}.{os.getpid()}"
         compiler = [*COMPILER, "-target", f"{machine}-linux-musl"]
-        names = [str(source.relative_to(native)) for source in sources]
-        names = [name for name in names if not name.endswith(".bpf.c")]
         subprocess.run([*compiler, *FLAGS, "-I.", *names, "-o", fresh], cwd=native, check=True)
-        fresh.replace(into / program.name)
-    objects = [build_bpf(native, path, into, machine) for path in sorted(native.glob("*/*.bpf.c"))]
-    return [into / program.name for program in programs] + objects
+        fresh.replace(into / program)
+    objects = [build_bpf(native, path, into, machine) for path in sorted(native.rglob("*.bpf.c"))]
+    return [into / program for program in PROGRAMS] + objects
 
 
 def build_bpf(native: Path, source: Path, into: Path, machine: str) -> Path:

@@ -7,3 +7,4 @@
  */
 #include "lsm/calls.h"
 #include "lsm/process_hooks.h"
+#include "lsm/transfer_hooks.h"

@@ -3,11 +3,13 @@
  * native/policy's evaluator has lists on the heap and loops that no verifier follows, so this is a
  * second one for the same tables. It is written for the verifier: each step is a GLOBAL function,
  * each loop is bpf_loop, and a loop's variables live in `struct work`, where they are not tracked.
+ *
+ * Each anonymous shared mapping keeps its entry until the run ends.
  */
 #pragma once
 
-#include "bpf/scope.h"
-#include "lsm/notes.h"
+#include "ebpf/programs/scope.h"
+#include "ebpf/programs/policy_records.h"
 #include "policy/effect.h"
 #include "policy/tables.h"
 

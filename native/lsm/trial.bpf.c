@@ -1,5 +1,5 @@
 /* Loaded, and never attached, to learn whether this kernel takes LSM programs. */
-#include "bpf/kernel.h"
+#include "ebpf/programs/kernel.h"
 
 SEC("lsm/file_open")
 int trial(void *context)

@@ -1,7 +1,6 @@
 /* What the acts on programs, files and endpoints share. Each of their files says which clauses
  * weigh an act, and what it does to labels and gates. */
-#ifndef FIRSTHAND_POLICY_ACTS_H
-#define FIRSTHAND_POLICY_ACTS_H
+#pragma once
 
 #include "judge.h"
 
@@ -14,5 +13,3 @@ void acts_spoil(struct evaluator *e, const struct actor *actor, uint32_t operati
                 const struct patterns *found);
 uint64_t acts_base_name(const char *path);
 uint64_t acts_other_sources(struct evaluator *e, struct identity id);
-
-#endif

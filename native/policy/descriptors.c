@@ -1,6 +1,3 @@
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include "descriptors.h"
 
 #include <dirent.h>
@@ -23,7 +20,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "sockets.h"
+#include "core/kernel.h"
+#include "core/socket_facts.h"
 
 /* Device numbers that no device has. */
 #define INWARD (~0ull)
@@ -32,13 +30,6 @@
 #define QUEUE (~3ull) /* what waits to be read at one end of a socket pair */
 
 enum { UNLISTED_DESCRIPTORS = 1024, MOST_PIDS = 1 << 22 /* PID_MAX_LIMIT */ };
-
-static bool in_gvisor;
-
-void descriptors_in_gvisor(void)
-{
-    in_gvisor = true;
-}
 
 struct identity descriptors_channel(const struct sockaddr *address, socklen_t size, bool outward)
 {
@@ -52,7 +43,7 @@ struct identity descriptors_channel(const struct sockaddr *address, socklen_t si
         const char *end = name + (name[0] ? strnlen(name, size - head) : size - head);
         const char *slash = name[0] ? memrchr(name, '/', (size_t)(end - name)) : NULL;
         name = slash ? slash + 1 : name;
-        number = evaluator_hash(0, name, (size_t)(end - name));
+        number = state_hash(0, name, (size_t)(end - name));
     }
     return (struct identity){number ? (outward ? OUTWARD : INWARD) : 0, number};
 }
@@ -60,8 +51,8 @@ struct identity descriptors_channel(const struct sockaddr *address, socklen_t si
 struct identity descriptors_remote(const struct endpoint *to)
 {
     return (struct identity){REMOTE, to->name[0]
-                                         ? evaluator_hash(to->port, to->name, strlen(to->name))
-                                         : evaluator_hash(to->port, to->address, 16)};
+                                         ? state_hash(to->port, to->name, strlen(to->name))
+                                         : state_hash(to->port, to->address, 16)};
 }
 
 struct entry {
@@ -145,7 +136,7 @@ static void hold_socket(struct descriptors *d, pid_t pid, int socket, const stru
         hold(d, inward, ACCESS_READ);
         hold(d, descriptors_channel((struct sockaddr *)&local, size, true), ACCESS_WRITE);
     } else if (local.ss_family == AF_UNIX) {
-        int64_t peer = in_gvisor ? -1 : peer_of(diag_of(d, pid), info->st_ino);
+        int64_t peer = kernel->lacks_sock_diag ? -1 : peer_of(diag_of(d, pid), info->st_ino);
         hold(d, (struct identity){QUEUE, info->st_ino}, ACCESS_READ);
         if (peer > 0)
             hold(d, (struct identity){QUEUE, (uint64_t)peer}, ACCESS_WRITE);
@@ -169,7 +160,7 @@ static bool read_text(const char *path, char *text, size_t room)
 static int borrow(pid_t pid, int pidfd, int number, int *flags)
 {
     char text[128];
-    if (!in_gvisor) {
+    if (!kernel->lacks_pidfd_getfd) {
         int copy = (int)syscall(SYS_pidfd_getfd, pidfd, number, 0);
         *flags = fcntl(copy, F_GETFL);
         return copy;
@@ -225,8 +216,8 @@ size_t descriptors_held(struct descriptors *d, pid_t pid, const struct hold **li
 {
     char path[40];
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
-    int pidfd = in_gvisor ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
-    DIR *listing = pidfd < 0 && !in_gvisor ? NULL : opendir(path);
+    int pidfd = kernel->lacks_pidfd_getfd ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+    DIR *listing = pidfd < 0 && !kernel->lacks_pidfd_getfd ? NULL : opendir(path);
     d->holds.count = 0;
     for (struct dirent *entry; listing && (entry = readdir(listing));)
         if (entry->d_name[0] != '.')

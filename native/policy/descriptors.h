@@ -1,6 +1,9 @@
-/* What a process holds and how much it has read, from /proc. */
-#ifndef FIRSTHAND_POLICY_DESCRIPTORS_H
-#define FIRSTHAND_POLICY_DESCRIPTORS_H
+/* What a process holds and how much it has read, from /proc.
+ *
+ * State: the `struct descriptors` that is passed, and which pids have had threads. Both go under
+ * the guard's lock.
+ */
+#pragma once
 
 #include <sys/socket.h>
 #include <sys/types.h>
@@ -13,9 +16,6 @@ struct descriptors {
     ino_t diag_network;
 };
 
-/* It has neither pidfd_getfd nor sock_diag. */
-void descriptors_in_gvisor(void);
-
 size_t descriptors_held(struct descriptors *, pid_t pid, const struct hold **list);
 int64_t descriptors_bytes_read(pid_t pid);
 void descriptors_threaded(pid_t pid);
@@ -24,5 +24,3 @@ void descriptors_threaded(pid_t pid);
  */
 struct identity descriptors_channel(const struct sockaddr *, socklen_t size, bool outward);
 struct identity descriptors_remote(const struct endpoint *);
-
-#endif

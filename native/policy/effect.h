@@ -1,6 +1,5 @@
 /* The words that the guard and the evaluator share. */
-#ifndef FIRSTHAND_EFFECT_H
-#define FIRSTHAND_EFFECT_H
+#pragma once
 
 /* In order of strength, with what the sensor does about each. */
 enum effect {
@@ -12,5 +11,3 @@ enum effect {
 };
 
 enum { ACCESS_READ = 1, ACCESS_WRITE = 2 };
-
-#endif

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "acts.h"
+#include "evaluator.h"
 
 /* The agent is the first process to reach the model, for as long as it lives. */
 static bool is_model_connection(const struct evaluator *e, const struct actor *actor,
@@ -54,7 +55,7 @@ bool evaluator_connected(struct evaluator *e, int pid, const struct endpoint *to
     if (!evaluator_has_labels(e))
         return true;
     struct node *node = state_node(e, to->socket);
-    node->endpoint = memcpy(evaluator_resize(node->endpoint, sizeof *to), to, sizeof *to);
+    node->endpoint = memcpy(state_resize(node->endpoint, sizeof *to), to, sizeof *to);
     uint64_t gained = sources_at(e, actor, to, &found);
     actor->immune &= ~gained;
     node->labels[SURE] |= actor->labels[SURE];

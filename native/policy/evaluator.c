@@ -1,59 +1,48 @@
-/* The life of a process, and what all its acts share. */
+/* The making of an evaluator, the life of a process, and what is asked of both. */
+#include "evaluator.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 #include "acts.h"
 
-struct actor *acts_begin(struct evaluator *e, int pid)
+struct evaluator *evaluator_new(const void *tables, size_t size, const struct world *world,
+                                uint64_t salt)
 {
-    struct actor *actor = state_actor(e, pid);
-    actor->in_exec = false;
-    flow_settle(e);
-    return actor;
-}
-
-/* An answer holds for one act. */
-struct actor *acts_done(struct evaluator *e, int pid)
-{
-    struct actor *actor = acts_begin(e, pid);
-    actor->approved_count = 0;
-    return actor;
-}
-
-void acts_acquire(struct evaluator *e, struct actor *actor, struct identity id, int access)
-{
-    e->acquirer = actor;
-    e->acquired = (struct hold){id, (uint8_t)access, false};
-}
-
-/* A gate's own writes, such as a test runner's caches, don't make it stale. */
-void acts_spoil(struct evaluator *e, const struct actor *actor, uint32_t operations,
-                const struct patterns *found)
-{
-    e->clock++;
-    for (size_t n = 0; n < e->tables.head->spoilers; n++) {
-        const struct spoiler *s = &e->tables.spoilers[n];
-        if (s->operation & operations && patterns_have(found, s->pattern) &&
-            (operations == OP_EXEC ||
-             !patterns_have(&actor->lineage, e->tables.clauses[s->clause].condition)))
-            e->gates[s->clause].spoiled = e->clock;
+    struct evaluator *e = state_zeroed(sizeof *e);
+    e->data = memcpy(state_resize(NULL, size), tables, size);
+    if (!tables_load(&e->tables, e->data, size)) {
+        evaluator_free(e);
+        return NULL;
     }
-}
-
-uint64_t acts_base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
-    return evaluator_hash(0, base, strlen(base));
-}
-
-uint64_t acts_other_sources(struct evaluator *e, struct identity id)
-{
-    const struct node *node = state_find_node(e, id);
-    uint64_t labels = 0;
-    for (const struct name *name = node ? node->names : NULL; name; name = name->next) {
-        struct patterns found = judge_path(e, name->path);
-        labels |= judge_sources(e, SOURCE_FILE, &found);
+    e->world = *world;
+    e->salt = salt;
+    e->gates = state_zeroed(e->tables.head->clauses * sizeof *e->gates);
+    e->buckets = 256;
+    e->nodes = state_zeroed(e->buckets * sizeof *e->nodes);
+    for (size_t n = 0; n < e->tables.head->clauses; n++) {
+        const struct clause *c = &e->tables.clauses[n];
+        for (size_t term = c->first_term; term < c->first_term + c->terms; term++)
+            if (e->tables.terms[term].needs)
+                e->labelled_operations |= c->operation;
     }
-    return labels;
+    return e;
+}
+
+void evaluator_free(struct evaluator *e)
+{
+    while (e->actors)
+        state_drop_actor(e, e->actors);
+    for (size_t bucket = 0; bucket < e->buckets; bucket++)
+        for (struct node *node = e->nodes[bucket], *next; node; node = next) {
+            next = node->next;
+            state_clear_node(node);
+            free(node);
+        }
+    free(e->nodes);
+    free(e->gates);
+    free(e->data);
+    free(e);
 }
 
 void evaluator_forked(struct evaluator *e, int parent, int child)
@@ -100,4 +89,62 @@ void evaluator_drained(struct evaluator *e, int pid)
     struct actor *actor = state_actor(e, pid);
     actor->has_read = actor->watched;
     acts_begin(e, pid);
+}
+
+void evaluator_approve(struct evaluator *e, uint64_t question)
+{
+    judge_approve(e, question);
+}
+
+struct verdict evaluator_clause(const struct evaluator *e, uint32_t clause)
+{
+    return judge_clause(e, clause);
+}
+
+bool evaluator_knows(struct evaluator *e, int pid)
+{
+    return state_find_actor(e, pid);
+}
+
+uint64_t evaluator_labels(struct evaluator *e, int pid)
+{
+    struct actor *actor = state_find_actor(e, pid);
+    return actor ? actor->labels[SURE] : 0;
+}
+
+bool evaluator_has_labels(const struct evaluator *e)
+{
+    return e->tables.head->sources;
+}
+
+bool evaluator_has_file_patterns(const struct evaluator *e)
+{
+    return e->tables.head->words[MATCH_FILES];
+}
+
+bool evaluator_restricts(struct evaluator *e, const char *path)
+{
+    struct patterns found = {0};
+    if (tables_match(&e->tables, MATCH_PROGRAMS, path, &found))
+        for (size_t word = 0; word < MAX_PATTERNS / 64; word++)
+            if (found.bits[word] & e->tables.restricting->bits[word])
+                return true;
+    return false;
+}
+
+void evaluator_seed_file(struct evaluator *e, struct identity id, uint64_t labels)
+{
+    state_node(e, id)->labels[SURE] |= labels;
+    e->placed |= labels;
+}
+
+void evaluator_seed_agent(struct evaluator *e, uint64_t labels)
+{
+    e->inherited = labels;
+}
+
+void evaluator_seed_gate(struct evaluator *e, uint64_t clause)
+{
+    if (clause < e->tables.head->clauses)
+        e->gates[clause].opened = ++e->clock;
 }

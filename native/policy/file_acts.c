@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "acts.h"
+#include "evaluator.h"
 
 static uint32_t operations_of(int access)
 {
@@ -72,7 +73,7 @@ static void note_written(struct evaluator *e, struct identity id, const char *pa
 {
     if (judge_minds_writes(e, found)) {
         struct node *node = state_node(e, id);
-        node->written = strcpy(evaluator_resize(node->written, strlen(path) + 1), path);
+        node->written = strcpy(state_resize(node->written, strlen(path) + 1), path);
     }
 }
 
@@ -133,7 +134,7 @@ static void name_file(struct evaluator *e, struct identity id, const char *path,
     }
     if (redundant)
         return;
-    struct name *name = evaluator_resize(NULL, sizeof *name + strlen(path) + 1);
+    struct name *name = state_resize(NULL, sizeof *name + strlen(path) + 1);
     name->next = node->names;
     name->current = current;
     strcpy(name->path, path);

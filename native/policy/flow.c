@@ -1,7 +1,6 @@
-/* Moves labels along the descriptors that processes hold. evaluator.h has the theory. */
-#include <string.h>
+#include "flow.h"
 
-#include "state.h"
+#include <string.h>
 
 /* Watching costs a look at every process at every act. One that neither reads nor lets go within
  * this many acts is taken to have read. */

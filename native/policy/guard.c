@@ -1,7 +1,5 @@
 /* The guard's making, and its part for processes and programs. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
+#include "guard.h"
 #include "guard_state.h"
 
 #include <stdio.h>

@@ -7,8 +7,7 @@
  * A judging call changes nothing, so it can be repeated. Its `..ed` twin is called once the act has
  * succeeded and before the process runs on, and moves labels and gates.
  */
-#ifndef FIRSTHAND_GUARD_H
-#define FIRSTHAND_GUARD_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,21 +15,7 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
-#include "effect.h"
-
-/* The strings last until the next call. */
-struct ruling {
-    enum effect effect;
-    const char *rule, *operation, *target;
-    uint64_t question; /* for EFFECT_ASK: names this very act; never 0, and below 2^53 */
-};
-
-struct guard_file {
-    const char
-        *path; /* resolved. For a file that is not there yet: its folder, resolved, and name */
-    const char *asked; /* as the program spelt it, joined to its working folder; or NULL */
-    int fd;            /* the sensor's own, O_PATH will do; -1 if there is no such file yet */
-};
+#include "rulings.h"
 
 struct guard;
 
@@ -38,9 +23,6 @@ struct guard;
  * Returns NULL if the tables are malformed. They are copied. */
 struct guard *guard_new(const void *tables, size_t size,
                         void (*labelled)(void *context, pid_t pid, uint64_t labels), void *context);
-
-/* The sensor runs inside gVisor. A `socket` below is then an O_PATH handle on one. */
-void guard_in_gvisor(void);
 
 /* A new process, not a thread, before it runs. The command itself has `parent` 0. */
 void guard_forked(struct guard *, pid_t parent, pid_t child);
@@ -79,7 +61,7 @@ void guard_changed(struct guard *, pid_t pid, enum change, const struct guard_fi
                    const struct guard_file *to);
 
 /* connect, or a send with an address, for any family. `address` is the one asked for, and `socket`
- * is the sensor's copy. */
+ * is the sensor's copy, or an O_PATH handle on a kernel that gives none. */
 struct ruling guard_connect(struct guard *, pid_t pid, int socket, const struct sockaddr *address,
                             socklen_t size);
 /* Also when it is in progress, and before its Connect is emitted. After bind, with no address. */
@@ -110,5 +92,3 @@ struct ruling guard_clause(struct guard *, uint32_t clause);
 /* A message from the recorder's policy part, opaque to the sensor: host names, and the real address
  * behind one. Returns the size of the reply, which lasts until the next call. */
 size_t guard_tell(struct guard *, const void *message, size_t size, const void **reply);
-
-#endif

@@ -1,7 +1,5 @@
 /* The guard's part for connections. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
+#include "guard.h"
 #include "guard_state.h"
 
 #include <netinet/in.h>
@@ -9,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "sockets.h"
+#include "core/socket_facts.h"
 
 static const uint8_t MAPPED[12] = {[10] = 0xff, [11] = 0xff};
 
@@ -97,7 +95,7 @@ void guard_connected(struct guard *g, pid_t pid, int socket, const struct sockad
         return;
     struct waiting **slot = &g->waiting[ntohs(((struct sockaddr_in *)&local)->sin_port)];
     free(*slot);
-    *slot = judged ? evaluator_resize(NULL, sizeof **slot) : NULL;
+    *slot = judged ? state_resize(NULL, sizeof **slot) : NULL;
     if (*slot)
         **slot = (struct waiting){pid, to};
 }

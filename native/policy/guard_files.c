@@ -1,7 +1,5 @@
 /* The guard's part for opening, changing and moving files. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
+#include "guard.h"
 #include "guard_state.h"
 
 #include <dirent.h>

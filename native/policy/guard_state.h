@@ -1,10 +1,10 @@
 /* What the guard's files share. A sensor needs only guard.h. */
-#ifndef FIRSTHAND_GUARD_STATE_H
-#define FIRSTHAND_GUARD_STATE_H
+#pragma once
 
 #include "descriptors.h"
-#include "guard.h"
+#include "evaluator.h"
 #include "programs.h"
+#include "rulings.h"
 
 struct stand_in {
     struct stand_in *next;
@@ -35,5 +35,3 @@ static inline struct ruling ruling_of(struct verdict v)
 {
     return (struct ruling){v.effect, v.rule, v.operation, v.target, v.question};
 }
-
-#endif

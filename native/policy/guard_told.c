@@ -1,7 +1,5 @@
 /* The guard's part for the recorder's messages. */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
+#include "guard.h"
 #include "guard_state.h"
 
 #include <fcntl.h>
@@ -10,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "core/kernel.h"
 
 /* What the recorder tells, as firsthand/policy/guard_messages.py writes it. A text follows, with its NUL.
  */
@@ -22,14 +22,6 @@ struct told {
 
 enum { TOLD_NAME = 1, TOLD_ADMIT, TOLD_APPROVE, TOLD_ALIAS, TOLD_INSTALLED };
 enum { TOLD_FILE_LABELS = TOLD_INSTALLED + 1, TOLD_AGENT_LABELS, TOLD_GATE };
-
-static bool in_gvisor;
-
-void guard_in_gvisor(void)
-{
-    in_gvisor = true;
-    descriptors_in_gvisor();
-}
 
 /* Judges what could not be at connect: the address behind a name, or a name behind an address. */
 static size_t admit(struct guard *g, const struct told *told, const char *name)
@@ -67,7 +59,8 @@ size_t guard_tell(struct guard *g, const void *message, size_t size, const void 
         return 0;
     memcpy(&told, message, sizeof told);
     /* After the text comes a file's place. The host's numbers for it mean nothing in gVisor. */
-    if (in_gvisor && (told.kind == TOLD_ALIAS || told.kind == TOLD_FILE_LABELS)) {
+    if (kernel->hides_files_from_host &&
+        (told.kind == TOLD_ALIAS || told.kind == TOLD_FILE_LABELS)) {
         const char *place = text + strlen(text) + 1;
         struct stat info;
         if (place >= (const char *)message + size || lstat(place, &info))
@@ -77,7 +70,7 @@ size_t guard_tell(struct guard *g, const void *message, size_t size, const void 
     }
     switch (told.kind) {
     case TOLD_NAME: {
-        struct stand_in *s = evaluator_resize(NULL, sizeof *s);
+        struct stand_in *s = state_resize(NULL, sizeof *s);
         memcpy(s->address, told.address, 16);
         snprintf(s->name, sizeof s->name, "%s", text);
         s->next = g->stand_ins[told.address[15]];

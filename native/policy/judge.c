@@ -36,11 +36,11 @@ static bool excused(const struct evaluator *e, size_t number, const struct matte
 /* A question's number ends in its process's, which is how an answer finds its way back. */
 static uint64_t question_of(const struct hearing *h, uint32_t clause)
 {
-    uint64_t hash = evaluator_hash(h->evaluator->salt + clause, h->key, h->key_size);
+    uint64_t hash = state_hash(h->evaluator->salt + clause, h->key, h->key_size);
     return hash >> (64 - QUESTION_BITS + PID_BITS) << PID_BITS | (uint64_t)h->actor->pid;
 }
 
-void evaluator_approve(struct evaluator *e, uint64_t question)
+void judge_approve(struct evaluator *e, uint64_t question)
 {
     struct actor *actor = state_find_actor(e, (int)(question & ((1u << PID_BITS) - 1)));
     if (actor)
@@ -55,7 +55,7 @@ static bool approved(const struct actor *actor, uint64_t question)
     return false;
 }
 
-struct verdict evaluator_clause(const struct evaluator *e, uint32_t number)
+struct verdict judge_clause(const struct evaluator *e, uint32_t number)
 {
     const struct clause *c = &e->tables.clauses[number];
     return (struct verdict){
@@ -81,7 +81,7 @@ void judge(struct hearing *h, const struct matter *m)
         if (question && approved(h->actor, question))
             continue;
         snprintf(e->target, sizeof e->target, "%s", m->target);
-        h->verdict = evaluator_clause(e, n);
+        h->verdict = judge_clause(e, n);
         h->verdict.question = question;
         h->verdict.target = e->target;
     }

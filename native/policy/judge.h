@@ -1,8 +1,7 @@
 /* Weighs one act against the clauses. Nothing here changes a label or a gate. */
-#ifndef FIRSTHAND_POLICY_JUDGE_H
-#define FIRSTHAND_POLICY_JUDGE_H
+#pragma once
 
-#include "state.h"
+#include "flow.h"
 
 /* An act, under one of its object's names. */
 struct matter {
@@ -27,6 +26,8 @@ struct hearing {
 void judge(struct hearing *, const struct matter *);
 /* Judges the files and connections that are already open, as the act's labels would reach them. */
 void judge_consequences(struct hearing *, uint64_t gained, struct identity onto, uint64_t written);
+void judge_approve(struct evaluator *, uint64_t question);
+struct verdict judge_clause(const struct evaluator *, uint32_t number);
 
 struct patterns judge_path(struct evaluator *, const char *path);
 /* `text` gets the endpoint as HOST:PORT. */
@@ -34,5 +35,3 @@ struct patterns judge_endpoint(struct evaluator *, const struct endpoint *, char
 uint64_t judge_sources(const struct evaluator *, uint32_t kind, const struct patterns *);
 /* Whether a label could forbid writing to a file whose path matches these. */
 bool judge_minds_writes(const struct evaluator *, const struct patterns *);
-
-#endif

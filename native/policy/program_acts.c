@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "acts.h"
+#include "evaluator.h"
 
 struct launch {
     struct patterns each[MAX_NAMES], any, proven;

@@ -1,6 +1,3 @@
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include "programs.h"
 
 #include <elf.h>
@@ -15,7 +12,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "lookup.h"
+#include "core/lookup.h"
 
 enum { HEAD = 4096 };
 
@@ -70,7 +67,7 @@ static bool is_loader(const struct head *head)
 /* Bytes added to the end of a compiled program don't make it another. */
 static uint64_t print_of(const struct head *head)
 {
-    return evaluator_hash(is_elf(head) ? 0 : (uint64_t)head->info.st_size, head->bytes, head->size);
+    return state_hash(is_elf(head) ? 0 : (uint64_t)head->info.st_size, head->bytes, head->size);
 }
 
 void programs_learn(struct programs *p, int fd, const char *path, bool installed)
@@ -84,7 +81,7 @@ void programs_learn(struct programs *p, int fd, const char *path, bool installed
         if (original->print == print && !strcmp(original->path, path) &&
             original->installed == installed)
             return;
-    original = evaluator_resize(NULL, sizeof *original + strlen(path) + 1);
+    original = state_resize(NULL, sizeof *original + strlen(path) + 1);
     *original = (struct original){*bucket, print, {head.info.st_dev, head.info.st_ino}, installed};
     strcpy(original->path, path);
     *bucket = original;
@@ -307,7 +304,7 @@ static size_t read_all(pid_t pid, const char *name, char **buffer)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     for (ssize_t more = 1; fd >= 0 && more > 0; size += more > 0 ? (size_t)more : 0) {
         if (size == room)
-            *buffer = evaluator_resize(*buffer, room = room * 4 + 4096);
+            *buffer = state_resize(*buffer, room = room * 4 + 4096);
         more = read(fd, *buffer + size, room - size);
     }
     if (fd >= 0)

@@ -1,13 +1,12 @@
 /* Every name that an exec goes by: the program, its script, what a loader or an interpreter is told
  * to run, and the originals that any of those are copies of. */
-#ifndef FIRSTHAND_POLICY_PROGRAMS_H
-#define FIRSTHAND_POLICY_PROGRAMS_H
+#pragma once
 
 #include <limits.h>
 #include <sys/types.h>
 #include <time.h>
 
-#include "evaluator.h"
+#include "state.h"
 
 struct original {
     struct original *next;
@@ -47,5 +46,3 @@ const struct program *programs_after(struct programs *, pid_t pid);
 /* The exec in hand was allowed. */
 void programs_started(struct programs *);
 void programs_forget(struct programs *, pid_t pid);
-
-#endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void *evaluator_resize(void *memory, size_t size)
+void *state_resize(void *memory, size_t size)
 {
     memory = realloc(memory, size ? size : 1);
     if (!memory)
@@ -12,56 +12,17 @@ void *evaluator_resize(void *memory, size_t size)
     return memory;
 }
 
-static void *zeroed(size_t size)
+void *state_zeroed(size_t size)
 {
-    return memset(evaluator_resize(NULL, size), 0, size);
+    return memset(state_resize(NULL, size), 0, size);
 }
 
-uint64_t evaluator_hash(uint64_t seed, const void *data, size_t size)
+uint64_t state_hash(uint64_t seed, const void *data, size_t size)
 {
     uint64_t hash = seed ^ 0xcbf29ce484222325ull; /* FNV-1a */
     for (size_t at = 0; at < size; at++)
         hash = (hash ^ ((const unsigned char *)data)[at]) * 0x100000001b3ull;
     return hash;
-}
-
-struct evaluator *evaluator_new(const void *tables, size_t size, const struct world *world,
-                                uint64_t salt)
-{
-    struct evaluator *e = zeroed(sizeof *e);
-    e->data = memcpy(evaluator_resize(NULL, size), tables, size);
-    if (!tables_load(&e->tables, e->data, size)) {
-        evaluator_free(e);
-        return NULL;
-    }
-    e->world = *world;
-    e->salt = salt;
-    e->gates = zeroed(e->tables.head->clauses * sizeof *e->gates);
-    e->buckets = 256;
-    e->nodes = zeroed(e->buckets * sizeof *e->nodes);
-    for (size_t n = 0; n < e->tables.head->clauses; n++) {
-        const struct clause *c = &e->tables.clauses[n];
-        for (size_t term = c->first_term; term < c->first_term + c->terms; term++)
-            if (e->tables.terms[term].needs)
-                e->labelled_operations |= c->operation;
-    }
-    return e;
-}
-
-void evaluator_free(struct evaluator *e)
-{
-    while (e->actors)
-        state_drop_actor(e, e->actors);
-    for (size_t bucket = 0; bucket < e->buckets; bucket++)
-        for (struct node *node = e->nodes[bucket], *next; node; node = next) {
-            next = node->next;
-            state_clear_node(node);
-            free(node);
-        }
-    free(e->nodes);
-    free(e->gates);
-    free(e->data);
-    free(e);
 }
 
 /* Whoever acted last comes first, so that the search is short however many are alive. */
@@ -82,7 +43,7 @@ struct actor *state_actor(struct evaluator *e, int pid)
 {
     struct actor *actor = state_find_actor(e, pid);
     if (!actor) {
-        actor = zeroed(sizeof *actor);
+        actor = state_zeroed(sizeof *actor);
         actor->pid = pid;
         actor->next = e->actors;
         e->actors = actor;
@@ -129,7 +90,7 @@ struct node *state_node(struct evaluator *e, struct identity id)
     if (++e->node_count > e->buckets) {
         struct node **old = e->nodes;
         e->buckets *= 4;
-        e->nodes = zeroed(e->buckets * sizeof *e->nodes);
+        e->nodes = state_zeroed(e->buckets * sizeof *e->nodes);
         for (size_t bucket = 0; bucket < e->buckets / 4; bucket++)
             for (struct node *moved = old[bucket], *next; moved; moved = next) {
                 next = moved->next;
@@ -137,7 +98,7 @@ struct node *state_node(struct evaluator *e, struct identity id)
             }
         free(old);
     }
-    node = zeroed(sizeof *node);
+    node = state_zeroed(sizeof *node);
     node->id = id;
     insert(e, node);
     return node;
@@ -158,55 +119,7 @@ void state_add_hold(struct holds *holds, struct hold hold)
 {
     if (holds->count == holds->room) {
         holds->room = holds->room * 2 + 16;
-        holds->list = evaluator_resize(holds->list, holds->room * sizeof hold);
+        holds->list = state_resize(holds->list, holds->room * sizeof hold);
     }
     holds->list[holds->count++] = hold;
-}
-
-bool evaluator_knows(struct evaluator *e, int pid)
-{
-    return state_find_actor(e, pid);
-}
-
-uint64_t evaluator_labels(struct evaluator *e, int pid)
-{
-    struct actor *actor = state_find_actor(e, pid);
-    return actor ? actor->labels[SURE] : 0;
-}
-
-bool evaluator_has_labels(const struct evaluator *e)
-{
-    return e->tables.head->sources;
-}
-
-bool evaluator_has_file_patterns(const struct evaluator *e)
-{
-    return e->tables.head->words[MATCH_FILES];
-}
-
-bool evaluator_restricts(struct evaluator *e, const char *path)
-{
-    struct patterns found = {0};
-    if (tables_match(&e->tables, MATCH_PROGRAMS, path, &found))
-        for (size_t word = 0; word < MAX_PATTERNS / 64; word++)
-            if (found.bits[word] & e->tables.restricting->bits[word])
-                return true;
-    return false;
-}
-
-void evaluator_seed_file(struct evaluator *e, struct identity id, uint64_t labels)
-{
-    state_node(e, id)->labels[SURE] |= labels;
-    e->placed |= labels;
-}
-
-void evaluator_seed_agent(struct evaluator *e, uint64_t labels)
-{
-    e->inherited = labels;
-}
-
-void evaluator_seed_gate(struct evaluator *e, uint64_t clause)
-{
-    if (clause < e->tables.head->clauses)
-        e->gates[clause].opened = ++e->clock;
 }

@@ -1,9 +1,8 @@
-/* What the evaluator remembers, and how labels spread through it (state.c, flow.c). */
-#ifndef FIRSTHAND_POLICY_STATE_H
-#define FIRSTHAND_POLICY_STATE_H
+/* What the evaluator remembers. All of it is in the `struct evaluator` that is passed. */
+#pragma once
 
-#include "evaluator.h"
 #include "tables.h"
+#include "values.h"
 
 enum { MAX_HANDED = 32, MAX_APPROVED = 16, MAX_TARGET = 4200 };
 
@@ -85,19 +84,7 @@ struct node *state_node(struct evaluator *, struct identity);
 void state_clear_node(struct node *);
 void state_add_hold(struct holds *, struct hold);
 
-uint64_t flow_of_actor(const struct actor *, enum level);
-uint64_t flow_of_node(struct evaluator *, struct identity, enum level);
-/* The labels that it takes from descriptors. The agent takes no others in any way. */
-uint64_t flow_takes(const struct evaluator *, const struct actor *);
-const struct holds *flow_holds(struct evaluator *, struct actor *);
-/* Catches up with what watched processes have done. Every act starts with it. */
-void flow_settle(struct evaluator *);
-/* The actor gains `gained`, and `onto` gains `written`; all that follows from it happens. With
- * `again`, labels that lie still are offered anew to whoever holds them. */
-void flow_commit(struct evaluator *, struct actor *, uint64_t gained, struct identity onto,
-                 uint64_t written, uint64_t again);
-/* The same, as TRIAL labels. False if nothing would move. */
-bool flow_try(struct evaluator *, struct actor *, uint64_t gained, struct identity onto,
-              uint64_t written);
-
-#endif
+uint64_t state_hash(uint64_t seed, const void *data, size_t size);
+/* realloc that ends the sensor, and so the run, sooner than lose a label. */
+void *state_resize(void *memory, size_t size);
+void *state_zeroed(size_t size);

@@ -4,8 +4,7 @@
  * time with one bit for each position in a pattern (Shift-And). It needs no backtracking, and its
  * size is the patterns' length, where a deterministic one can be exponential.
  */
-#ifndef FIRSTHAND_TABLES_H
-#define FIRSTHAND_TABLES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -115,5 +114,3 @@ static inline void patterns_merge(struct patterns *set, const struct patterns *m
     for (size_t word = 0; word < MAX_PATTERNS / 64; word++)
         set->bits[word] |= more->bits[word];
 }
-
-#endif

@@ -1,6 +1,6 @@
-/* A channel joins a descriptor here to one in the recorder. Each way has its own window, so that one
- * reader that is slow holds up no other. A channel is gone once both ways have ended. */
-#include "relay.h"
+#include "relay/channels.h"
+
+#include "relay/terminal.h"
 
 #define CONNECTIONS_FROM 256
 

@@ -1,12 +1,14 @@
-/* The sockets at which programs inside reach the gateway, or a Unix socket of the host. */
-#include "relay.h"
+#include "relay/doors.h"
 
+#include <arpa/inet.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/mount.h>
 #include <sys/un.h>
+
+#include "relay/channels.h"
 
 #define DIAL_SECONDS 2
 

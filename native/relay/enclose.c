@@ -1,20 +1,9 @@
-/* Does inside gVisor what bubblewrap does outside it: puts the supervisor's launcher in namespaces
- * from which neither the supervisor nor the relay can be seen, signalled or traced.
- *
- *     relay enclose UID GID TASKS [TARGET LINK]... -- COMMAND...
- *
- * gVisor has one real user here, its root, since one user owns all the files that it is given. The
- * new user namespace shows that one under the ids that the user has on the host.
- */
-#include "relay.h"
+#include "relay/enclose.h"
 
 #include <linux/capability.h>
-#include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define OWN_TASKS 4 /* the relay, the supervisor, this process and the launcher */

@@ -1,12 +1,17 @@
 /* Serves the link, starts the supervisor, and ends the sandbox by exiting. */
-#include "relay.h"
-
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
+
+#include "relay/channels.h"
+#include "relay/doors.h"
+#include "relay/enclose.h"
+#include "relay/terminal.h"
 
 #define SUPERVISOR "/run/firsthand/supervisor"
 #define LAST_WORDS_MS 200 /* for a dead program's connection to deliver what it had sent */
@@ -16,54 +21,6 @@ static pid_t supervisor;
 static int status;
 static bool parked, draining;
 static struct rlimit usual_files;
-
-_Noreturn void die(const char *what)
-{
-    dprintf(2, "%s: %s\n", what, strerror(errno));
-    _exit(125);
-}
-
-void *reallocate(void *old, size_t size)
-{
-    void *memory = realloc(old, size ?: 1);
-    if (!memory)
-        die("out of memory");
-    return memory;
-}
-
-/* Blocks while the recorder is behind, which never waits for us in turn. */
-void tell(enum verb verb, uint32_t id, const void *data, size_t length)
-{
-    struct header header = {verb, id, length};
-    struct iovec parts[] = {{&header, sizeof header}, {(void *)data, length}};
-    while (parts[0].iov_len + parts[1].iov_len) {
-        ssize_t sent = writev(1, parts, 2);
-        if (sent < 0 && errno != EINTR && errno != EAGAIN)
-            _exit(125); /* the recorder has died */
-        if (sent < 0)
-            poll(&(struct pollfd){1, POLLOUT, 0}, 1, -1);
-        for (int i = 0; i < 2 && sent > 0; i++) {
-            size_t some = (size_t)sent < parts[i].iov_len ? (size_t)sent : parts[i].iov_len;
-            parts[i] = (struct iovec){(char *)parts[i].iov_base + some, parts[i].iov_len - some};
-            sent -= some;
-        }
-    }
-}
-
-static void hear(void *into, size_t length)
-{
-    while (length) {
-        ssize_t got = read(0, into, length);
-        if (!got || (got < 0 && errno != EINTR && errno != EAGAIN))
-            _exit(125); /* the recorder has died */
-        if (got < 0) {
-            poll(&(struct pollfd){0, POLLIN, 0}, 1, -1);
-            continue;
-        }
-        into = (char *)into + got;
-        length -= got;
-    }
-}
 
 static void give(int number, int fd)
 {
@@ -92,8 +49,10 @@ static void start_supervisor(const struct start *start)
     give_pipe(EVENTS);
     fcntl(given[EVENTS], F_SETFL, O_NONBLOCK);
     fcntl(given[EVENTS], F_SETPIPE_SZ, 1 << 20);
-    if (start->has_terminal)
+    if (start->has_terminal) {
         give(TERMINAL, terminal_open(start));
+        channel_add(TERMINAL, terminal_master(), PTY, true, true);
+    }
     for (int number = STDIN; number <= STDERR; number++) {
         enum stream stream = start->streams[number - STDIN];
         if (stream == PIPED)

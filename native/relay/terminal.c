@@ -1,7 +1,8 @@
-/* The command's terminal is gVisor's own, so that a checkpoint holds its modes and its jobs. */
-#include "relay.h"
+#include "relay/terminal.h"
 
+#include <signal.h>
 #include <sys/mount.h>
+#include <termios.h>
 
 static int master = -1;
 
@@ -17,8 +18,12 @@ int terminal_open(const struct start *start)
     int own = open("/dev/tty", O_RDWR | O_CLOEXEC);
     if (own < 0 && errno == EIO && mount(name, "/dev/tty", NULL, MS_BIND, NULL))
         die("can't make /dev/tty");
-    channel_add(TERMINAL, master, PTY, true, true);
     return slave;
+}
+
+int terminal_master(void)
+{
+    return master;
 }
 
 /* As it is under a program that draws a screen and reads single keys. */

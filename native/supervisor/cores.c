@@ -1,12 +1,6 @@
-/* Keeps the supervisor and a task on one core while they hand control back and forth.
- *
- * The scheduler wakes a task on an idle core if there is one, and waking a core costs several
- * times as much as the act itself, above all in a virtual machine. A task stays tethered from
- * one notified call to the next, and is let go at any ptrace stop. It never sees the change, since
- * it stops to ask for its cores, to open /proc, to exec and to clone. When several tasks take
- * turns, this would herd them all onto one core, so then they are left to the scheduler.
- */
-#include "supervisor.h"
+#include "supervisor/cores.h"
+
+#include "core/kernel.h"
 
 #define ALONE_AFTER 8 /* stops in a row by one task */
 #define PINNED_MS 30  /* and then another core may have become the better one */
@@ -44,7 +38,7 @@ void cores_start(void)
 
 bool is_alone(const struct task *task)
 {
-    return !spec.gvisor && task->tid == caller && streak >= ALONE_AFTER;
+    return !kernel->schedules_in_userspace && task->tid == caller && streak >= ALONE_AFTER;
 }
 
 void tether(struct task *task)

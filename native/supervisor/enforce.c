@@ -1,71 +1,12 @@
-/* Puts acts to the policy's guard (native/policy) and carries out its rulings. Without a policy
- * each function here does nothing. */
-#include "collector/collector.h"
+#include "supervisor/enforce.h"
 
 #include <signal.h>
 
-#include "policy/guard.h"
-
-static struct guard *guard;
-
-/* Changes of label wait here, so that they follow the event of the act that caused them. */
-static struct relabelling {
-    pid_t pid;
-    uint64_t labels;
-} *relabelled;
-static size_t relabelled_count;
-
-static void on_labels(void *context, pid_t pid, uint64_t labels)
-{
-    (void)context;
-    relabelled = reallocate(relabelled, (relabelled_count + 1) * sizeof *relabelled);
-    relabelled[relabelled_count++] = (struct relabelling){pid, labels};
-}
-
-void enforce_record_labels(void)
-{
-    for (size_t i = 0; i < relabelled_count; i++) {
-        struct task *task = task_find(relabelled[i].pid);
-        if (!task || !task->process)
-            continue;
-        event_begin("labels", task->process);
-        event_unsigned("bits", relabelled[i].labels);
-        event_end();
-    }
-    relabelled_count = 0;
-}
-
-void enforce_start(void)
-{
-    if (spec.policy < 0)
-        return;
-    struct words tables = read_to_end(spec.policy);
-    errno = EINVAL;
-    if (!(guard = guard_new(tables.bytes, tables.size, on_labels, NULL)))
-        die("can't load the policy");
-    free(tables.bytes);
-    if (spec.gvisor)
-        guard_in_gvisor();
-    run.enforcing = true;
-}
-
-struct guard *enforce_guard(void)
-{
-    return guard;
-}
-
-void enforce_record_verdict(const struct task *task, const struct ruling *ruling)
-{
-    static const char *const effects[] = {[EFFECT_NOTIFY] = "notify", [EFFECT_ASK] = "ask",
-                                          [EFFECT_BLOCK] = "block", [EFFECT_KILL] = "kill"};
-    event_begin("verdict", task->process);
-    event_text("rule", ruling->rule);
-    event_text("effect", effects[ruling->effect]);
-    event_text("operation", ruling->operation);
-    event_text("target", ruling->target);
-    event_unsigned("question", ruling->effect == EFFECT_ASK ? ruling->question : 0);
-    event_end();
-}
+#include "core/events.h"
+#include "core/files.h"
+#include "core/labels.h"
+#include "core/sha256.h"
+#include "policy/enforcer.h"
 
 /* PASS, WAIT, or ANSWER for an act that must fail; `task->refused_by` then names the rule. */
 static enum course obey(struct task *task, struct ruling ruling)
@@ -90,7 +31,7 @@ static enum course obey(struct task *task, struct ruling ruling)
     }
     if (ruling.effect == EFFECT_KILL)
         kill(task->tid, SIGKILL);
-    static char rule[256];
+    static _Thread_local char rule[256];
     snprintf(rule, sizeof rule, "%s", ruling.rule);
     task->refused_by = rule;
     return ANSWER;
@@ -102,58 +43,30 @@ static enum course obey_before(struct task *task, struct ruling ruling)
     return course == ANSWER ? act_answer(task, -EPERM, task->refused_by) : course;
 }
 
-void enforce_answer(uint64_t question, bool yes)
-{
-    if (guard && yes)
-        guard_approve(guard, question);
-    /* A task that asks the same again waits for a new answer: each is visited once. */
-    for (struct task *task = NULL; question && (task = task_next(task));) {
-        if (task->question != question)
-            continue;
-        task->question = 0;
-        task->declined = yes ? 0 : question;
-        if (task->execed)
-            trace_judge_program(task);
-        else if (is_notified(&task->call) && run.listener >= 0)
-            notify_decide(task);
-        else
-            trace_decide(task);
-    }
-}
-
-void enforce_tell(int32_t ticket, const void *message, size_t size)
-{
-    const void *reply = NULL;
-    size = guard ? guard_tell(guard, message, size, &reply) : 0;
-    enforce_record_labels();
-    events_frame(TOLD, ticket, size, 0);
-    events_send(reply, size);
-}
-
 void enforce_forked(const struct process *parent, const struct process *child)
 {
-    if (guard)
-        guard_forked(guard, parent ? parent->host_pid : 0, child->host_pid);
+    if (enforce_guard())
+        guard_forked(enforce_guard(), parent ? parent->host_pid : 0, child->host_pid);
 }
 
 void enforce_threaded(const struct process *process)
 {
-    if (guard)
+    if (enforce_guard())
         guard_threaded(process->host_pid);
 }
 
 void enforce_exited(const struct process *process, int status)
 {
-    if (guard)
-        guard_exited(guard, process->host_pid, status);
-    enforce_record_labels();
+    if (enforce_guard())
+        guard_exited(enforce_guard(), process->host_pid, status);
+    labels_record();
 }
 
 void enforce_drained(const struct task *task)
 {
-    if (guard && guard_follows_pipes(guard))
-        guard_drained(guard, task->process->host_pid);
-    enforce_record_labels();
+    if (enforce_guard() && guard_follows_pipes(enforce_guard()))
+        guard_drained(enforce_guard(), task->process->host_pid);
+    labels_record();
 }
 
 static struct guard_file file_of(struct place *place)
@@ -165,15 +78,14 @@ static struct guard_file file_of(struct place *place)
 
 enum course enforce_exec(struct task *task, struct words argv)
 {
-    if (COLLECTING)
-        return verdicts_note_exec(task, &task->act->place, argv), PASS;
     struct guard_file file = file_of(&task->act->place);
-    return obey_before(task,
-                       guard_exec(guard, task->process->host_pid, &file, argv.bytes, argv.size));
+    pid_t pid = task->process->host_pid;
+    return obey_before(task, guard_exec(enforce_guard(), pid, &file, argv.bytes, argv.size));
 }
 
 enum course enforce_execed(struct task *task)
 {
+    struct guard *guard = enforce_guard();
     return guard ? obey(task, guard_execed(guard, task->process->host_pid)) : PASS;
 }
 
@@ -224,7 +136,7 @@ enum course enforce_file(struct task *task)
 {
     struct act *act = task->act;
     pid_t pid = task->process->host_pid;
-    if (!guard || act->harmless || (act->kind == OPEN && !access_of(act)))
+    if (!enforce_guard() || act->harmless || (act->kind == OPEN && !access_of(act)))
         return PASS;
     if (act->kind == MOUNT) /* an overlay shows files under identities of its own */
         return strcmp(act->filesystem, "overlay") ? PASS : act_answer(task, -EPERM, "unjudgeable");
@@ -234,12 +146,13 @@ enum course enforce_file(struct task *task)
         return act_answer(task, -EPERM, "unjudgeable");
     if (access_of(act)) {
         struct guard_file file = file_of(&act->place);
-        return obey_before(task, guard_open(guard, pid, &file, access_of(act)));
+        return obey_before(task, guard_open(enforce_guard(), pid, &file, access_of(act)));
     }
     struct changes changes = changes_of(act);
     enum course course = PASS;
     for (size_t i = 0; i < changes.count && course == PASS; i++)
-        course = obey_before(task, guard_change(guard, pid, changes.kind, &changes.from[i],
+        course = obey_before(task, guard_change(enforce_guard(), pid, changes.kind,
+                                                &changes.from[i],
                                                 changes.to[i].path ? &changes.to[i] : NULL));
     return course;
 }
@@ -249,7 +162,7 @@ void enforce_file_took_effect(struct task *task)
 {
     struct act *act = task->act;
     pid_t pid = task->process->host_pid;
-    if (!guard || act->told || act->harmless || act->kind == MOUNT ||
+    if (!enforce_guard() || act->told || act->harmless || act->kind == MOUNT ||
         (act->kind == OPEN && !access_of(act)))
         return;
     act->told = true;
@@ -257,12 +170,12 @@ void enforce_file_took_effect(struct task *task)
         struct guard_file file = file_of(&act->place);
         if (act->kind == OPEN) /* it may not have been there before; see record_open for `other` */
             file.fd = act->notified ? act->fd : act->other.folder;
-        guard_opened(guard, pid, &file, access_of(act),
+        guard_opened(enforce_guard(), pid, &file, access_of(act),
                      !act->existed || (act->flags & O_TMPFILE) == O_TMPFILE);
     } else {
         struct changes changes = changes_of(act);
         for (size_t i = 0; i < changes.count; i++)
-            guard_changed(guard, pid, changes.kind, &changes.from[i],
+            guard_changed(enforce_guard(), pid, changes.kind, &changes.from[i],
                           changes.to[i].path ? &changes.to[i] : NULL);
     }
 }
@@ -271,23 +184,23 @@ void enforce_file_done(struct task *task, long result)
 {
     if (result >= 0)
         enforce_file_took_effect(task);
-    enforce_record_labels();
+    labels_record();
 }
 
 enum course enforce_connect(struct task *task)
 {
     const struct act *act = task->act;
-    if (!guard)
+    if (!enforce_guard())
         return PASS;
-    return obey_before(task, guard_connect(guard, task->process->host_pid, act->socket,
+    return obey_before(task, guard_connect(enforce_guard(), task->process->host_pid, act->socket,
                                            (void *)&act->endpoint.address, act->endpoint.length));
 }
 
 void enforce_connected(struct task *task)
 {
     const struct act *act = task->act;
-    if (guard)
-        guard_connected(guard, task->process->host_pid, act->socket,
+    if (enforce_guard())
+        guard_connected(enforce_guard(), task->process->host_pid, act->socket,
                         act->kind == BIND ? NULL : (void *)&act->endpoint.address,
                         act->endpoint.length);
 }

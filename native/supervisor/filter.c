@@ -1,20 +1,16 @@
-/* Builds the seccomp filter from the table in syscalls.c, and installs it in the command. */
-#include "collector/collector.h"
+#include "supervisor/filter.h"
 
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sched.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#ifdef __x86_64__
-#define ARCH AUDIT_ARCH_X86_64
-#else
-#define ARCH AUDIT_ARCH_AARCH64
-#endif
+#include "core/kernel.h"
+#include "core/output.h"
+#include "core/shapes.h"
+#include "core/spec.h"
 
 static struct sock_filter program[1024];
 static unsigned short length;
@@ -54,7 +50,7 @@ static void allow_unless(uint16_t test, uint32_t k)
 
 static void give_if_output(int index, uint32_t action)
 {
-    if (spec.lite)
+    if (spec->lite)
         return;
     load_argument(index);
     give_if(BPF_JEQ, 1, action);
@@ -77,9 +73,9 @@ bool is_notified(const struct call *call)
 {
     enum kind kind = kind_of(call);
     long number = call->number;
-    if (spec.lite && (kind == WRITE || kind == DUPLICATE))
+    if (spec->lite && (kind == WRITE || kind == DUPLICATE))
         return false;
-    if (spec.lite && open_flags_at(number) != NO)
+    if (spec->lite && open_flags_at(number) != NO)
         return call->args[open_flags_at(number)] & WRITING_FLAGS;
     if (kind == WRITE)
         return (number == SYS_write || number == SYS_writev) && is_output(call->args[0]);
@@ -92,12 +88,12 @@ bool is_notified(const struct call *call)
 /* Ends in a return on every path. */
 static void judge(long number, uint32_t trap)
 {
-    if (spec.policy >= 0 && !COLLECTING &&
+    if (spec->policy >= 0 && !spec->collects &&
         (number == SYS_splice || number == SYS_tee || number == SYS_vmsplice)) {
         give(trap);
         return;
     }
-    if (spec.lite && open_flags_at(number) != NO) {
+    if (spec->lite && open_flags_at(number) != NO) {
         load_argument(open_flags_at(number));
         allow_unless(BPF_JSET, WRITING_FLAGS);
     }
@@ -174,7 +170,8 @@ static void judge(long number, uint32_t trap)
 /* No security hook sees what these move between pipes. */
 static bool hides_labels(long number)
 {
-    return spec.relayed >= 0 && (number == SYS_splice || number == SYS_tee || number == SYS_vmsplice);
+    return spec->relayed >= 0 &&
+           (number == SYS_splice || number == SYS_tee || number == SYS_vmsplice);
 }
 
 /* Under the eBPF sensor nobody is traced, so debuggers are let be, and few calls need to stop. */
@@ -188,10 +185,10 @@ static bool is_left_to_ebpf(long number)
         return true;
     case SYS_ptrace: case SYS_process_vm_readv: case SYS_process_vm_writev:
     case SYS_execve: case SYS_fsopen:
-        return spec.policy < 0;
+        return spec->policy < 0;
     }
     if (kind == CONNECT || kind == SEND) /* they stop for the sake of Unix sockets */
-        return !*spec.wrapper;
+        return !*spec->wrapper;
     return kind == ALLOWED || kind == STATUS || kind == DUPLICATE || kind == BIND ||
            kind == LISTEN || (kind >= OPEN && kind <= WRITE);
 }
@@ -201,7 +198,7 @@ static void build_for_ebpf(void)
     const uint32_t trap = SECCOMP_RET_USER_NOTIF;
     length = 0;
     load(offsetof(struct seccomp_data, arch));
-    op(BPF_JMP | BPF_JEQ | BPF_K, ARCH, 1, 0);
+    op(BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCH, 1, 0);
     give(trap);
     load(offsetof(struct seccomp_data, nr));
     for (long number = 0; number < SYSCALLS; number++) {
@@ -234,10 +231,10 @@ static void build(bool notifying)
 {
     length = 0;
     load(offsetof(struct seccomp_data, arch));
-    op(BPF_JMP | BPF_JEQ | BPF_K, ARCH, 1, 0);
+    op(BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCH, 1, 0);
     give(SECCOMP_RET_TRACE);
     load(offsetof(struct seccomp_data, nr));
-    if (spec.all_syscalls) {
+    if (spec->all_syscalls) {
         give(SECCOMP_RET_TRACE);
         return;
     }
@@ -289,14 +286,14 @@ int filter_install(void)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
         return -2;
-    if (COLLECTING) {
+    if (spec->collects) {
         build_for_ebpf();
         int listener =
             install(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
         return listener < 0 ? -2 : listener;
     }
 #ifdef __x86_64__ /* arm64 rewinds an interrupted call before its tracer sees it; see trace.c */
-    if (!spec.ptrace_only && !spec.all_syscalls && !spec.gvisor) {
+    if (!spec->ptrace_only && !spec->all_syscalls && !kernel->lacks_notifications) {
         /* Since Linux 5.19 a signal can't abort a call that we have begun to carry out. */
         build(true);
         int listener =

@@ -1,16 +1,17 @@
-/* Holds the other tasks while one acts, so that what was judged is what the kernel acts on. */
-#include "supervisor.h"
+#include "supervisor/holds.h"
 
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
-#define DISK_PATIENCE_NS 2000000000
-#define TICK_US 4000
-#define MOST_TICKS 10
+#include "core/act.h"
+#include "core/kernel.h"
+#include "core/run.h"
+#include "supervisor/resume.h"
 
-static bool holding; /* tasks have been held since the last tick */
+#define DISK_PATIENCE_NS 2000000000
+
+static bool holding;
 
 static bool has_news(const struct task *task)
 {
@@ -37,21 +38,21 @@ static void await_rest(const struct task *task)
             give_up_ns = now_ns(CLOCK_MONOTONIC) + DISK_PATIENCE_NS;
         else if (now_ns(CLOCK_MONOTONIC) > give_up_ns)
             return;
-        trace_heed_kill();
+        run_heed_kill();
         nanosleep(&(struct timespec){0, 20000}, NULL);
     }
 }
 
 /* Until we are back in the main loop, no other task runs its own code or ends a call. So nothing
  * can change this task's arguments, its descriptors, or what its paths lead to. */
-void trace_hold_others(struct task *task)
+static void hold_others(struct task *task)
 {
     holding = true;
     /* A followed call stops on its way out anyway. To interrupt it could keep the two ends of a
      * FIFO from ever meeting. */
     for (struct task *other = NULL; (other = task_next(other));)
         if (other != task && !other->parked && !other->act && !has_news(other)) {
-            other->lingers = spec.gvisor && other->process != task->process;
+            other->lingers = kernel->stops_are_slow && other->process != task->process;
             ptrace(PTRACE_INTERRUPT, other->tid, 0, 0);
         }
     for (struct task *other = NULL; (other = task_next(other));)
@@ -60,7 +61,7 @@ void trace_hold_others(struct task *task)
 }
 
 /* A call that sleeps, as the open of a FIFO does, has read its arguments. */
-void trace_await(struct task *task)
+void hold_await(struct task *task)
 {
     await_rest(task);
     siginfo_t info = {0};
@@ -72,56 +73,18 @@ void trace_await(struct task *task)
     await_rest(task);
 }
 
-static volatile sig_atomic_t ticks;
-
-static void on_tick(int signal)
+void act_hold(struct task *task)
 {
-    (void)signal;
-    ticks++;
+    if (task->act->held || task->act->notified)
+        return;
+    hold_others(task);
+    task->act->held = true;
 }
 
-/* In gVisor our own syscalls are dear, and the main loop spends four on learning of each stop. This
- * waits for stops alone, for a moment. The timer repeats, in case it rings just before a wait.
- *
- * To hold a task is dear too. So while one process makes act after act, those that were held for it
- * linger in their stops: until it rests, some task ends, or they have waited long enough. */
-void trace_reap_briskly(void)
+/* Since this was last asked. */
+bool holds_were_taken(void)
 {
-    static bool prepared;
-    if (!prepared)
-        prepared = !sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
-    ticks = 0;
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, TICK_US}, {0, TICK_US}}, NULL);
-    for (int status, seen = 0; run.tasks && ticks < MOST_TICKS;) {
-        if (seen != ticks && !holding)
-            break;
-        holding &= seen == ticks;
-        seen = ticks;
-        pid_t tid = waitpid(-1, &status, __WALL);
-        if (tid < 0 && errno == EINTR)
-            continue;
-        if (tid < 0)
-            break;
-        trace_serve(tid, status);
-        if (!WIFSTOPPED(status))
-            break;
-    }
-    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
-    for (struct task *task = NULL; (task = task_next(task));)
-        if (task->lingers && task->parked) {
-            task->lingers = false;
-            trace_resume(task, 0);
-        }
-}
-
-/* gVisor can't save a task that is stopped by the filter, as a busy one is much of the time. So
- * before a checkpoint, each task that stops there is led on to its next stop, and kept in that. */
-void trace_rest(bool on)
-{
-    run.resting = on;
-    for (struct task *task = NULL; !on && (task = task_next(task));)
-        if (task->resting) {
-            task->resting = false;
-            trace_resume(task, 0);
-        }
+    bool taken = holding;
+    holding = false;
+    return taken;
 }

@@ -1,44 +1,21 @@
-/* Carries out a notified act on a file in the task's place, on the very folder that we resolved.
- * The kernel never reads the task's arguments, so the record is exact and no race can be won.
- *
- * That is only right where it makes no difference who acts. Anything else returns FOLLOW.
- */
-#include "supervisor.h"
+#include "supervisor/perform.h"
 
-#include <linux/magic.h>
-#include <sys/statfs.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
+
+#include "core/files.h"
+#include "core/listener.h"
+#include "core/names.h"
+#include "core/run.h"
+#include "supervisor/cores.h"
+#include "supervisor/enforce.h"
 
 #define KNOWN_OPEN_FLAGS                                                                           \
     (O_WRONLY | O_RDWR | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |  \
      O_DIRECT | O_LARGEFILE | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC)
 
 #define READING_FLAGS (O_NOCTTY | O_NONBLOCK | O_LARGEFILE | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-
-/* What /proc, /sys and their kind give depends on who opens them. */
-bool ordinary_filesystem(const struct statfs *filesystem)
-{
-    switch (filesystem->f_type) {
-    case PROC_SUPER_MAGIC:
-    case SYSFS_MAGIC:
-    case CGROUP_SUPER_MAGIC:
-    case CGROUP2_SUPER_MAGIC:
-    case DEVPTS_SUPER_MAGIC:
-    case DEBUGFS_MAGIC:
-    case TRACEFS_MAGIC:
-    case SECURITYFS_MAGIC:
-    case NSFS_MAGIC:
-        return false;
-    }
-    return true;
-}
-
-/* /dev/null, zero, full, random and urandom. */
-bool harmless_device(const struct facts *facts)
-{
-    return S_ISCHR(facts->mode) && major(facts->special) == 1 && minor(facts->special) < 10 &&
-           0x3a8 >> minor(facts->special) & 1;
-}
 
 static bool reachable(const struct place *place)
 {
@@ -84,6 +61,22 @@ static bool is_absent(const struct act *act)
            (!(act->flags & O_CREAT) || (place->folder < 0 && !(act->flags & O_DIRECTORY)));
 }
 
+/* Returns the descriptor's number in the task, or -errno. To answer in the same step saves waking
+ * the task twice. It then runs on at once, so the guard is told first, and each call that could
+ * notice that we still have the file open waits for us (see filter.c). */
+static long install_descriptor(struct task *task, int fd, bool close_on_exec)
+{
+    enforce_file_took_effect(task);
+    struct seccomp_notif_addfd request = {.id = task->notification,
+                                          .flags = SECCOMP_ADDFD_FLAG_SEND,
+                                          .srcfd = fd,
+                                          .newfd_flags = close_on_exec ? O_CLOEXEC : 0};
+    tether(task);
+    int number = listener_control(SECCOMP_IOCTL_NOTIF_ADDFD, &request);
+    task->act->answered = number >= 0;
+    return number < 0 ? -errno : number;
+}
+
 static enum course perform_open(struct task *task)
 {
     struct act *act = task->act;
@@ -106,7 +99,7 @@ static enum course perform_open(struct task *task)
     fcntl(act->fd, F_SETFL, (int)act->flags);
     if (!mode)
         facts_of(act->fd, "", &place->facts);
-    return act_answer(task, notify_install(task, act->fd, act->flags & O_CLOEXEC), NULL);
+    return act_answer(task, install_descriptor(task, act->fd, act->flags & O_CLOEXEC), NULL);
 }
 
 static long perform_change(struct task *task)
@@ -177,15 +170,19 @@ static bool is_sure_to_open(const struct act *act)
 
 /* In gVisor a call that is followed costs three stops, and one that we answer costs one. All tasks
  * there have our user, and no fewer rights than we have; but we can't learn their umask, or give
- * them a descriptor. */
-enum course perform_in_gvisor(struct task *task)
+ * them a descriptor.
+ *
+ * So one stop does for the open of a missing file; for unlink, rename and link, until the run makes
+ * a mount namespace; and, without rules, for a one-threaded process's open of a file that all may
+ * read, whose result is then not checked. Other acts on ordinary files take two. */
+enum course perform_to_save_stops(struct task *task)
 {
     struct act *act = task->act;
     const struct place *place = &act->place;
     bool opens = act->kind == OPEN && task->call.number != SYS_openat2;
     if (opens && !(act->flags & O_CREAT) && is_absent(act))
         return act_answer(task, -ENOENT, NULL);
-    if (opens && !run.enforcing && !task->process->threaded && is_sure_to_open(act)) {
+    if (opens && !run->enforcing && !task->process->threaded && is_sure_to_open(act)) {
         act->foreseen = true;
         file_finish(task, 0);
         return PASS;
@@ -195,6 +192,6 @@ enum course perform_in_gvisor(struct task *task)
     act->brief = act->kind != MOUNT && !task->interrupted && !S_ISFIFO(mode) &&
                  (!S_ISCHR(mode) || harmless_device(&place->facts));
     /* A nested sandbox has mount points that we don't know of. */
-    return act->kind >= UNLINK && act->kind <= SYMLINK && !run.nested ? perform_on_names(task)
-                                                                      : FOLLOW;
+    bool on_names = act->kind >= UNLINK && act->kind <= SYMLINK;
+    return on_names && !run_has(RUN_NESTED) ? perform_on_names(task) : FOLLOW;
 }

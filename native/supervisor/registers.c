@@ -1,9 +1,7 @@
-/* All that differs between processors when a stopped task's syscall is read or changed. */
-#include "supervisor.h"
+#include "supervisor/registers.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/user.h>
 
 #if defined(__x86_64__)

@@ -1,36 +1,27 @@
-/* Acts on sockets: steers TCP to the gateway, and keeps the run from Unix sockets bound outside. */
-#include "supervisor.h"
+#include "supervisor/sockets.h"
 
 #include <arpa/inet.h>
+#include <netinet/in.h>
 #include <poll.h>
-#include <stddef.h>
-#include <sys/un.h>
+#include <sys/uio.h>
 
-#include "policy/sockets.h"
+#include "core/endpoints.h"
+#include "core/kernel.h"
+#include "core/output.h"
+#include "core/paths.h"
+#include "core/run.h"
+#include "core/sha256.h"
+#include "core/socket_facts.h"
+#include "core/steering.h"
+#include "core/table.h"
+#include "supervisor/enforce.h"
+#include "supervisor/holds.h"
+#include "supervisor/registers.h"
 
 #define MAX_MESSAGES 1024 /* UIO_MAXIOV: the most that one sendmmsg sends */
 
 static struct table bound_here; /* a socket file's birth time; or an abstract name, by digest */
 static bool unix_datagrams;     /* only with such a socket can a send choose its own address */
-
-static bool is_inet(const struct endpoint *endpoint)
-{
-    return endpoint->address.ss_family == AF_INET || endpoint->address.ss_family == AF_INET6;
-}
-
-static in_port_t *port_of(struct sockaddr_storage *address)
-{
-    return &((struct sockaddr_in *)address)->sin_port; /* at the same place for IPv6 */
-}
-
-/* The four bytes of an IPv4 address, also of one that is written as IPv6; else NULL. */
-static const unsigned char *ipv4(const struct sockaddr_storage *address)
-{
-    const struct in6_addr *six = &((const struct sockaddr_in6 *)address)->sin6_addr;
-    if (address->ss_family == AF_INET)
-        return (const unsigned char *)&((const struct sockaddr_in *)address)->sin_addr;
-    return IN6_IS_ADDR_V4MAPPED(six) ? six->s6_addr + 12 : NULL;
-}
 
 static bool is_loopback(const struct sockaddr_storage *address)
 {
@@ -43,25 +34,10 @@ static bool is_loopback(const struct sockaddr_storage *address)
 
 static bool is_for_gateway(struct sockaddr_storage *address)
 {
-    for (const uint16_t *port = run.steered_ports; *port; port++)
+    for (const uint16_t *port = steering->ports; *port; port++)
         if (*port == ntohs(*port_of(address)))
             return true;
     return !is_loopback(address);
-}
-
-void address_text(const struct sockaddr_storage *address, char text[46])
-{
-    if (ipv4(address))
-        inet_ntop(AF_INET, ipv4(address), text, 46);
-    else
-        inet_ntop(AF_INET6, &((const struct sockaddr_in6 *)address)->sin6_addr, text, 46);
-}
-
-int socket_option(int socket, int level, int name)
-{
-    int value = -1;
-    getsockopt(socket, level, name, &value, &(socklen_t){sizeof value});
-    return value;
 }
 
 static void borrow_socket(struct task *task)
@@ -87,18 +63,11 @@ static bool read_address(struct task *task, uint64_t at, uint32_t length)
         at && length >= sizeof(sa_family_t) &&
         task_read(task, at, &endpoint->address, endpoint->length) == (ssize_t)endpoint->length;
     /* A socket that gVisor does not list is for datagrams, of the family that it is used with. */
-    if (whole && spec.gvisor && endpoint->domain < 0 && endpoint->socket.inode) {
+    if (whole && kernel->lacks_pidfd_getfd && endpoint->domain < 0 && endpoint->socket.inode) {
         endpoint->domain = endpoint->address.ss_family;
         endpoint->type = endpoint->domain == AF_INET6 ? SOCK_DGRAM : SOCK_RAW;
     }
     return whole;
-}
-
-static const char *unix_name(const struct endpoint *endpoint, size_t *length)
-{
-    size_t start = offsetof(struct sockaddr_un, sun_path);
-    *length = endpoint->length > start ? endpoint->length - start : 0;
-    return (const char *)&endpoint->address + start;
 }
 
 static void locate_unix(struct task *task, bool follow)
@@ -117,18 +86,6 @@ static void locate_unix(struct task *task, bool follow)
     strcpy(act->place.path, name);
 }
 
-bool socket_is_named(const struct place *place, bool abstract)
-{
-    struct stat status;
-    for (char **name = spec.sockets; *name; name++)
-        if (abstract ? !strcmp(*name, place->path)
-                     : !stat(*name, &status) &&
-                           same_file((struct identity){status.st_dev, status.st_ino},
-                                     place->facts.id))
-            return true;
-    return false;
-}
-
 /* PASS if the Unix address in the act may be reached. The other tasks are being held. */
 static enum course check_unix(struct task *task)
 {
@@ -136,7 +93,7 @@ static enum course check_unix(struct task *task)
     size_t length;
     const char *name = unix_name(&act->endpoint, &length);
     locate_unix(task, true);
-    if (!run.isolated)
+    if (!run->isolated)
         return PASS;
     if (*name && act->place.error)
         return act_answer(task, -act->place.error, NULL);
@@ -144,7 +101,7 @@ static enum course check_unix(struct task *task)
                                                         : digest_of(name, length));
     bool ours = *name ? !S_ISSOCK(act->place.facts.mode) ||
                             (born && *born == act->place.facts.born_ns)
-                      : born || !run.shares_network;
+                      : born || !run->shares_network;
     /* To a program this looks like a socket that nobody listens on, which it knows how to take. */
     return ours || socket_is_named(&act->place, !*name) ? PASS
                                                  : act_answer(task, -ECONNREFUSED, "sockets");
@@ -152,7 +109,7 @@ static enum course check_unix(struct task *task)
 
 static void aim_at_gateway(int socket, struct sockaddr_storage *address)
 {
-    *port_of(address) = htons(run.gateway_port);
+    *port_of(address) = htons(steering->gateway_port);
     if (address->ss_family == AF_INET) {
         ((struct sockaddr_in *)address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
         return;
@@ -161,19 +118,33 @@ static void aim_at_gateway(int socket, struct sockaddr_storage *address)
     inet_pton(AF_INET6, "::ffff:127.0.0.1", &((struct sockaddr_in6 *)address)->sin6_addr);
 }
 
+#define RED_ZONE 128 /* below the stack pointer, which a function may use without moving it */
+
+/* The kernel is to read `bytes` in place of what an argument points to. They go on the stack, which
+ * a signal's handler could overwrite, but none runs until the call has returned. */
+static bool substitute_argument(struct task *task, int argument, const void *bytes, size_t size)
+{
+    uint64_t at = (registers_stack(task->tid) - RED_ZONE - size) & ~7ull;
+    struct iovec local = {(void *)bytes, size}, remote = {(void *)at, size};
+    if (process_vm_writev(task->tid, &local, 1, &remote, 1, 0) != (ssize_t)size)
+        return false;
+    registers_argument(task->tid, task->act->changed_argument = argument, at);
+    return true;
+}
+
 /* We connect the task's own socket, to our copy of the address: it stays in the task's network. */
 static enum course connect_inet(struct task *task)
 {
     struct act *act = task->act;
     struct sockaddr_storage address = act->endpoint.address;
-    bool steered = run.gateway_port && act->endpoint.type == SOCK_STREAM &&
+    bool steered = steering->gateway_port && act->endpoint.type == SOCK_STREAM &&
                    is_inet(&act->endpoint) && is_for_gateway(&address);
     if (task->landlocked && !steered)
         return FOLLOW;
     if (steered)
         aim_at_gateway(act->socket, &address);
-    if (spec.gvisor) /* we have no copy of the socket, so the task connects, to our address */
-        return !steered || gvisor_substitute(task, 1, &address, act->endpoint.length)
+    if (kernel->lacks_pidfd_getfd) /* so the task connects, to our address */
+        return !steered || substitute_argument(task, 1, &address, act->endpoint.length)
                    ? FOLLOW
                    : act_answer(task, -EFAULT, NULL);
     int flags = fcntl(act->socket, F_GETFL);
@@ -218,14 +189,14 @@ static enum course begin_connect(struct task *task)
     if (!inet && readable && act->endpoint.address.ss_family == AF_UNIX &&
         check_unix(task) == ANSWER)
         return ANSWER;
-    if (((!inet || task->landlocked) && (run.isolated || run.enforcing)) ||
-        (spec.gvisor && run.enforcing)) {
+    if (((!inet || task->landlocked) && (run->isolated || run->enforcing)) ||
+        (kernel->lacks_pidfd_getfd && run->enforcing)) {
         act_hold(task);
         borrow_socket(task);
         inet = act->endpoint.domain == AF_INET || act->endpoint.domain == AF_INET6;
         readable = read_address(task, args[1], args[2]);
     }
-    if (!readable && (inet || run.isolated || run.enforcing))
+    if (!readable && (inet || run->isolated || run->enforcing))
         return act_answer(task, (uint32_t)args[2] < sizeof(sa_family_t) ? -EINVAL : -EFAULT, NULL);
     enum course course = judge(task);
     return course != PASS ? course : inet ? connect_inet(task) : FOLLOW;
@@ -249,8 +220,8 @@ static enum course begin_send(struct task *task)
     size_t count = call->number == SYS_sendmmsg ? (uint32_t)call->args[2] : 1;
     bool output = is_output(call->args[0]);
     borrow_socket(task);
-    bool guarded = (unix_datagrams && (run.isolated || run.enforcing)) ||
-                   (run.enforcing && act->endpoint.type == SOCK_DGRAM);
+    bool guarded = (unix_datagrams && (run->isolated || run->enforcing)) ||
+                   (run->enforcing && act->endpoint.type == SOCK_DGRAM);
     if (guarded) {
         act_hold(task);
         borrow_socket(task);
@@ -291,7 +262,7 @@ enum course socket_begin(struct task *task)
         return begin_connect(task);
     if (act->kind == LISTEN)
         return FOLLOW;
-    if (run.enforcing || (run.isolated && act->endpoint.domain == AF_UNIX))
+    if (run->enforcing || (run->isolated && act->endpoint.domain == AF_UNIX))
         act_hold(task);
     if (!read_address(task, args[1], args[2]) || act->endpoint.address.ss_family != AF_UNIX)
         return FOLLOW;
@@ -329,36 +300,6 @@ static void capture_sent(struct task *task, long result)
     }
 }
 
-/* One event stands for all the datagrams that a socket sends to one address in a row. */
-bool socket_repeats(const struct task *task, long result)
-{
-    static struct { struct endpoint endpoint; uint32_t program; int error; } recent[64], now;
-    memcpy(&now.endpoint, &task->act->endpoint, sizeof now.endpoint);
-    now.program = task->process->program;
-    now.error = result < 0 ? -result : 0;
-    void *slot = &recent[now.endpoint.socket.inode % COUNT(recent)];
-    bool same = !memcmp(slot, &now, sizeof now);
-    memcpy(slot, &now, sizeof now);
-    return same;
-}
-
-static const char *protocol(const struct endpoint *endpoint)
-{
-    switch (endpoint->domain) {
-    case AF_INET:
-    case AF_INET6:
-        return endpoint->type == SOCK_STREAM ? "tcp" : endpoint->type == SOCK_DGRAM ? "udp" : "raw";
-    case AF_UNIX:
-        return "unix";
-    case AF_NETLINK:
-        return "netlink";
-    case AF_PACKET:
-        return "packet";
-    default:
-        return "other";
-    }
-}
-
 void socket_finish(struct task *task, long result)
 {
     struct act *act = task->act;
@@ -377,7 +318,7 @@ void socket_finish(struct task *task, long result)
     socklen_t length;
     bool named = socket_name(act->socket, &local, &length);
     /* gVisor's listing blurs the zero bytes in an abstract name. */
-    bool as_asked = act->kind == BIND && endpoint->domain == AF_UNIX && spec.gvisor &&
+    bool as_asked = act->kind == BIND && endpoint->domain == AF_UNIX && kernel->lacks_pidfd_getfd &&
                     endpoint->length > sizeof(sa_family_t);
     if (act->kind == LISTEN || (act->kind == BIND && result == 0)) {
         if (named && !as_asked) {
@@ -392,27 +333,17 @@ void socket_finish(struct task *task, long result)
     socket_record(task, result, ntohs(*port_of(&local)));
 }
 
-void socket_record(struct task *task, long result, uint16_t local_port)
+/* The task makes its own connections, and one that is interrupted goes on. gVisor fails the call
+ * with EINTR even where no signal came, but only our interrupt, so it is restarted as on Linux.
+ * Returns the result that is to be recorded. */
+long socket_restart_connect(struct task *task, long result)
 {
     struct act *act = task->act;
-    struct endpoint *endpoint = &act->endpoint;
-    act_event(act->kind == BIND ? "bind" : act->kind == LISTEN ? "listen" : "connect", task,
-              result == -EINPROGRESS ? 0 : result);
-    if (act->kind == CONNECT)
-        event_outer(task->process->host_pid);
-    event_text("protocol", protocol(endpoint));
-    if (is_inet(endpoint)) {
-        char text[46];
-        address_text(&endpoint->address, text);
-        event_text("address", text);
-        event_text("host", text);
-        event_unsigned("port", ntohs(*port_of(&endpoint->address)));
-        event_unsigned("local_port", local_port);
-    } else if (endpoint->domain == AF_UNIX) {
-        event_text("path", act->place.path);
-    }
-    event_end();
-    enforce_record_labels();
-    if (is_inet(endpoint))
-        events_flush(); /* the gateway is waiting to learn whose connection this is */
+    bool interrupted = result == -EINTR || RESTARTS(result);
+    act->silent |= (interrupted || !result) && act->endpoint.socket.inode &&
+                   same_file(task->connecting, act->endpoint.socket);
+    task->connecting = interrupted ? act->endpoint.socket : (struct identity){0};
+    if (result == -EINTR)
+        registers_return(task->tid, -ERESTARTSYS);
+    return interrupted ? -EINPROGRESS : result;
 }

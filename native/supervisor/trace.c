@@ -1,20 +1,33 @@
-/* Follows every task with ptrace: births, execs, signals, deaths, and the calls that stop here. */
-#include "collector/collector.h"
+#include "supervisor/trace.h"
 
-#include <linux/audit.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
-#include <time.h>
+
+#include "core/events.h"
+#include "core/exec.h"
+#include "core/kernel.h"
+#include "core/listener.h"
+#include "core/proc.h"
+#include "core/run.h"
+#include "core/spec.h"
+#include "core/waits.h"
+#include "supervisor/births.h"
+#include "supervisor/cores.h"
+#include "supervisor/dispatch.h"
+#include "supervisor/enforce.h"
+#include "supervisor/filter.h"
+#include "supervisor/holds.h"
+#include "supervisor/registers.h"
+#include "supervisor/resume.h"
 
 #define OPTIONS                                                                                    \
     (PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEEXEC |      \
      PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
 
-#define GVISOR_32_BIT 0x86000000 /* its mark on the number of a call by int 0x80 */
-
 static size_t unclaimed; /* new tasks that stopped before their creators did */
+static int command_status = SIGKILL;
+static bool command_stopped, command_ended;
 
 void trace_start(pid_t command, pid_t told)
 {
@@ -25,50 +38,22 @@ void trace_start(pid_t command, pid_t told)
 
 void trace_kill_all(void)
 {
-    if (COLLECTING)
-        return collector_kill();
-    run.ending = true;
+    run_mark(RUN_ENDING);
     for (struct task *task = NULL; (task = task_next(task));)
         kill(task->tid, SIGKILL);
 }
 
-/* For any wait outside the main loop, which a kill must not have to sit out. */
-void trace_heed_kill(void)
+int trace_command_status(void)
 {
-    sigset_t pending;
-    if (!sigpending(&pending) && sigismember(&pending, SIGTERM))
-        trace_kill_all();
+    return command_status;
 }
 
-void trace_resume(struct task *task, int signal)
+static void forget(struct task *task)
 {
-    task->parked = false;
-    if (task->act && task->act->kind >= OPEN)
-        tether(task);
-    else if (!task->diverted)
-        untether(task);
-    if (task->act && task->act->brief) { /* it stops for this as soon as the call returns */
-        ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
-        ptrace(PTRACE_CONT, task->tid, 0, signal);
-        return;
-    }
-    bool stops_again = task->act || task->diverted || run.resting;
-    ptrace(stops_again ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, 0, signal);
-}
-
-/* Never within a call that we follow: it may have been judged while the other tasks were held. */
-static void resume_or_rest(struct task *task)
-{
-    task->resting = run.resting && !task->act;
-    if (!task->resting)
-        trace_resume(task, 0);
-}
-
-/* Makes a task that waits on a notification stop as soon as it is answered. */
-void trace_divert(struct task *task)
-{
-    task->diverted = true;
-    ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
+    act_drop(task);
+    waits_forget(task);
+    cores_forget(task);
+    task_remove(task);
 }
 
 static void born(struct task *child, struct task *creator, uint64_t flags, pid_t told)
@@ -100,12 +85,12 @@ static void on_clone(struct task *task, int event)
                      : event == PTRACE_EVENT_VFORK ? CLONE_VM | CLONE_VFORK | SIGCHLD
                                                    : SIGCHLD;
     if (flags & CLONE_NEWNS)
-        run.nested = true;
+        run_mark(RUN_NESTED);
     pid_t told = tid;
     bool unshared = task->unshared_pids;
     task->unshared_pids |= flags & CLONE_NEWPID;
-    if (spec.gvisor)
-        tid = gvisor_find_child(task, flags, told);
+    if (kernel->lacks_nspid)
+        tid = find_child(task, flags, told);
     struct task *child = task_find(tid);
     siginfo_t info;
     /* One that was killed at birth may have been reaped already. */
@@ -114,7 +99,7 @@ static void on_clone(struct task *task, int event)
     if (child && !child->process)
         born(child, task, flags, told);
     task->unshared_pids = unshared;
-    if (run.ending && child)
+    if (run_has(RUN_ENDING) && child)
         kill(tid, SIGKILL);
     task->vforking = event == PTRACE_EVENT_VFORK;
     trace_resume(task, 0);
@@ -135,7 +120,7 @@ static void claim_orphans(struct task *dead)
 /* Killed before it ran. It has no clone event, and yet gVisor's trace points saw its birth. */
 static void record_stillborn(pid_t tid)
 {
-    if (!spec.gvisor)
+    if (!kernel->has_trace_points)
         return;
     event_begin("exit", &(struct process){0});
     event_unsigned("signal", SIGKILL);
@@ -149,27 +134,31 @@ static void on_death(struct task *task, int status)
     if (!process) {
         unclaimed -= task->waiting;
         record_stillborn(task->tid);
-        task_remove(task);
+        forget(task);
         return;
     }
     claim_orphans(task);
     /* The kernel reports a process's first thread last. */
     bool last = task->tid == process->host_pid;
-    if (task->act && spec.all_syscalls && process->program)
+    if (task->act && spec->all_syscalls && process->program)
         record_syscall(task, NULL, NULL);
     /* gVisor's trace points may have seen it succeed. */
-    if (spec.gvisor && task->act && (task->act->kind == EXEC || task->act->kind == CONNECT))
-        act_answer(task, -EINTR, NULL);
+    if (kernel->has_trace_points && task->act &&
+        (task->act->kind == EXEC || task->act->kind == CONNECT))
+        act_record(task, -EINTR);
     if (last && process->program)
         record_exit(process, status);
     if (last)
         enforce_exited(process, status);
-    bool command = task->tid == run.command && !run.command_ended;
-    task_remove(task);
+    bool command = task->tid == run->command && !command_ended;
+    forget(task);
     if (last)
         free(process);
-    if (command)
-        command_ended(status);
+    if (command) {
+        command_status = status;
+        command_ended = true;
+        trace_kill_all();
+    }
 }
 
 void trace_judge_program(struct task *task)
@@ -199,7 +188,7 @@ static void on_exec(struct task *task)
         waits_forget(task);
         task->diverted = false;
         caller->act = NULL;
-        task_remove(caller);
+        forget(caller);
     }
     task->status_epoch = 0;
     if (caller != task) { /* our handles were on the thread that is gone */
@@ -213,15 +202,10 @@ static void on_exec(struct task *task)
 
 static bool entered_by_foreign_door(pid_t tid, long number)
 {
-#ifdef __x86_64__
-    const uint32_t native = AUDIT_ARCH_X86_64;
-#else
-    const uint32_t native = AUDIT_ARCH_AARCH64;
-#endif
     /* The filter's own data can't tell us: a filter that the workload adds overrides it. */
     struct __ptrace_syscall_info info;
-    if (!spec.gvisor && /* which lacks this */
-        ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) > 0 && info.arch != native)
+    if (!kernel->lacks_syscall_info &&
+        ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) > 0 && info.arch != OUR_ARCH)
         return true;
     return number >= 0x40000000;
 }
@@ -236,10 +220,10 @@ void trace_decide(struct task *task)
         act_drop(task);
     if (course == WAIT)
         return;
-    task->entering = spec.gvisor && course == FOLLOW && !task->act->brief;
+    task->entering = kernel->stops_twice_on_entry && course == FOLLOW && !task->act->brief;
     trace_resume(task, 0);
     if (held)
-        trace_await(task);
+        hold_await(task);
 }
 
 static void on_seccomp(struct task *task)
@@ -248,7 +232,7 @@ static void on_seccomp(struct task *task)
     if (!registers_call(task->tid, &task->call, &ignored))
         return;
     task->call.foreign = entered_by_foreign_door(task->tid, task->call.number);
-    if (spec.gvisor && (task->call.number & 0xff000000) == GVISOR_32_BIT) {
+    if (kernel->mark_of_32_bit && (task->call.number & 0xff000000) == kernel->mark_of_32_bit) {
         task->call.foreign = true;
         task->call.number &= 0xffffff;
     }
@@ -291,7 +275,7 @@ static void keep_call_whole(struct task *task)
 {
     struct call call;
     long result;
-    if (run.listener < 0 || !registers_call(task->tid, &call, &result))
+    if (listener_descriptor() < 0 || !registers_call(task->tid, &call, &result))
         return;
     if (is_notified(&call) && result == -ERESTARTSYS && !task->interrupted)
         registers_return(task->tid, -ERESTARTNOINTR);
@@ -303,7 +287,7 @@ static void on_stop(struct task *task, int signal, int event)
     bool lingers = task->lingers;
     task->parked = true;
     task->vforking = task->lingers = task->resting = false;
-    if (spec.gvisor)
+    if (kernel->forgets_signals_in_stops)
         task->deaf_ns = event == PTRACE_EVENT_STOP ? 0 : task->deaf_ns ?: now_ns(CLOCK_MONOTONIC);
     if (!task->process) {
         task->waiting = true;
@@ -323,15 +307,15 @@ static void on_stop(struct task *task, int signal, int event)
         if (task->act && task->act->brief)
             finish_call(task);
         if (signal == SIGTRAP) {
-            if (task->tid == run.command)
-                run.command_stopped = false;
+            if (task->tid == run->command)
+                command_stopped = false;
             task->lingers = lingers;
             return lingers ? (void)0 : resume_or_rest(task);
         }
         /* Job control. The task stays parked until a SIGCONT makes it report again. */
         ptrace(PTRACE_LISTEN, task->tid, 0, 0);
-        if (task->tid == run.command && !run.command_stopped) {
-            run.command_stopped = true;
+        if (task->tid == run->command && !command_stopped) {
+            command_stopped = true;
             events_frame(STOPPED, 0, 0, 0);
         }
         return;
@@ -347,7 +331,7 @@ static void take_news(pid_t tid, int status)
     struct task *task = task_find(tid);
     if (!task && WIFSTOPPED(status)) {
         task = task_add(tid);
-        if (run.ending)
+        if (run_has(RUN_ENDING))
             kill(tid, SIGKILL);
     }
     if (task)

@@ -56,7 +56,7 @@ def build(folder):
     acts = [f"{kind}_acts" for kind in ("program", "file", "endpoint")]
     sources = [
         REPOSITORY / "native" / "policy" / f"{name}.c"
-        for name in ("tables", "state", "flow", "judge", "evaluator", *acts)
+        for name in ("tables", "state", "flow", "judge", "acts", "evaluator", *acts)
     ]
     flags = [
         "-O1",

@@ -1,0 +1,56 @@
+#include "core/lookup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40 };
+
+/* Leaves errno as it is. */
+static int move(int root, int from, int to)
+{
+    int error = errno;
+    if (from != root)
+        close(from);
+    errno = error;
+    return to;
+}
+
+int lookup_in_root(int root, const char *path, int flags, bool follow)
+{
+    char text[4 * PATH_MAX], name[NAME_MAX + 1], link[PATH_MAX];
+    size_t size = strlen(path) + 1;
+    if (size > sizeof text)
+        return errno = ENAMETOOLONG, -1;
+    char *rest = memcpy(text + sizeof text - size, path, size); /* links are spliced in before it */
+    int at = root, depth = 0, links = 0;
+    while (at >= 0 && *(rest += strspn(rest, "/"))) {
+        size_t length = strcspn(rest, "/");
+        if (length > NAME_MAX)
+            return errno = ENAMETOOLONG, move(root, at, -1);
+        *(char *)mempcpy(name, rest, length) = 0;
+        rest += length;
+        bool up = !strcmp(name, "..");
+        if (up && !depth && !follow)
+            return errno = EXDEV, move(root, at, -1);
+        if ((up && !depth) || !strcmp(name, "."))
+            continue;
+        ssize_t spliced = follow ? readlinkat(at, name, link, sizeof link) : -1;
+        if (spliced <= 0) {
+            depth += up ? -1 : 1;
+            int kind = *rest ? O_DIRECTORY : flags & O_DIRECTORY;
+            at = move(root, at, openat(at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC | kind));
+            continue;
+        }
+        if (++links > MOST_LINKS || spliced > rest - text)
+            return errno = ELOOP, move(root, at, -1);
+        memcpy(rest -= spliced, link, (size_t)spliced);
+        if (*link == '/') {
+            at = move(root, at, root);
+            depth = 0;
+        }
+    }
+    return at == root ? fcntl(root, F_DUPFD_CLOEXEC, 0) : at;
+}

@@ -1,0 +1,17 @@
+/* Where TCP connections are sent.
+ *
+ * State: `steering`, which only the recorder's request to release the command changes. That can
+ * come again while tasks run, so a second thread needs a lock to read the ports.
+ */
+#pragma once
+
+#include "core/base.h"
+
+struct steering {
+    uint16_t gateway_port;
+    uint16_t ports[256]; /* those on loopback that also lead there; the list ends in 0 */
+};
+extern const struct steering *const steering;
+
+void steering_set_gateway(uint16_t port);
+void steering_set_ports(const void *ports);

@@ -1,0 +1,115 @@
+#include "core/syscalls.h"
+
+#include <poll.h>
+
+#define IS(name, kind) [SYS_##name] = {#name, kind}
+#define A(name) [SYS_##name] = {#name, ALLOWED}
+
+const struct syscall syscalls[SYSCALLS] = {
+    /* They reach past the sandbox, or into another process: EPERM. */
+    IS(acct, FORBIDDEN), IS(add_key, FORBIDDEN), IS(bpf, FORBIDDEN), IS(clock_settime, FORBIDDEN),
+    IS(delete_module, FORBIDDEN), IS(fanotify_init, FORBIDDEN), IS(fanotify_mark, FORBIDDEN),
+    IS(finit_module, FORBIDDEN), IS(init_module, FORBIDDEN), IS(kexec_file_load, FORBIDDEN),
+    IS(kexec_load, FORBIDDEN), IS(keyctl, FORBIDDEN), IS(lookup_dcookie, FORBIDDEN),
+    IS(nfsservctl, FORBIDDEN), IS(open_by_handle_at, FORBIDDEN), IS(perf_event_open, FORBIDDEN),
+    IS(pidfd_getfd, FORBIDDEN), IS(process_madvise, FORBIDDEN), IS(process_vm_readv, FORBIDDEN),
+    IS(process_vm_writev, FORBIDDEN), IS(ptrace, FORBIDDEN), IS(quotactl, FORBIDDEN),
+    IS(reboot, FORBIDDEN), IS(request_key, FORBIDDEN), IS(settimeofday, FORBIDDEN),
+    IS(swapoff, FORBIDDEN), IS(swapon, FORBIDDEN), IS(syslog, FORBIDDEN),
+    IS(userfaultfd, FORBIDDEN), IS(vhangup, FORBIDDEN),
+    /* They would act unseen, and programs do without them on old kernels: ENOSYS. */
+    IS(clone3, ABSENT), IS(io_setup, ABSENT), IS(io_cancel, ABSENT), IS(io_destroy, ABSENT),
+    IS(io_getevents, ABSENT), IS(io_pgetevents, ABSENT), IS(io_submit, ABSENT),
+    IS(io_uring_enter, ABSENT), IS(io_uring_register, ABSENT), IS(io_uring_setup, ABSENT),
+    /* They change who a task is, its root or its umask. */
+    IS(chroot, STATUS),
+    IS(umask, STATUS), IS(capset, STATUS), IS(setfsgid, STATUS), IS(setfsuid, STATUS),
+    IS(setgid, STATUS), IS(setgroups, STATUS), IS(setregid, STATUS), IS(setresgid, STATUS),
+    IS(setresuid, STATUS), IS(setreuid, STATUS), IS(setuid, STATUS), IS(setns, STATUS),
+    IS(unshare, STATUS), IS(landlock_restrict_self, STATUS),
+    /* Allowed but for the arguments that filter.c picks out. */
+    IS(clone, GUARDED), IS(seccomp, GUARDED), IS(ioctl, GUARDED), IS(mmap, GUARDED),
+    IS(fsopen, GUARDED),
+    IS(dup, DUPLICATE), IS(dup3, DUPLICATE), IS(fcntl, DUPLICATE),
+    IS(execve, EXEC), IS(execveat, EXEC),
+    IS(openat, OPEN), IS(openat2, OPEN),
+    IS(truncate, TRUNCATE), IS(ftruncate, TRUNCATE),
+    IS(unlinkat, UNLINK),
+    IS(renameat, RENAME), IS(renameat2, RENAME),
+    IS(linkat, LINK),
+    IS(symlinkat, SYMLINK),
+    IS(mkdirat, MKDIR),
+    IS(mknodat, MKNOD),
+    IS(fchmod, CHMOD), IS(fchmodat, CHMOD), IS(fchmodat2, CHMOD),
+    IS(mount, MOUNT), IS(move_mount, MOUNT), IS(pivot_root, MOUNT), IS(umount2, MOUNT),
+    IS(write, WRITE), IS(writev, WRITE), IS(pwrite64, WRITE), IS(pwritev, WRITE),
+    IS(pwritev2, WRITE), IS(vmsplice, WRITE),
+    IS(sendfile, COPY), IS(copy_file_range, COPY), IS(splice, COPY), IS(tee, COPY),
+    IS(socket, SOCKET), IS(socketpair, SOCKET),
+    IS(connect, CONNECT),
+    IS(bind, BIND),
+    IS(listen, LISTEN),
+    IS(sendto, SEND), IS(sendmsg, SEND), IS(sendmmsg, SEND),
+    A(accept), A(accept4), A(adjtimex), A(brk), A(cachestat), A(capget), A(chdir),
+    A(clock_adjtime), A(clock_getres), A(clock_gettime), A(clock_nanosleep), A(close),
+    A(close_range), A(epoll_create1), A(epoll_ctl), A(epoll_pwait), A(epoll_pwait2), A(eventfd2),
+    A(exit), A(exit_group), A(faccessat), A(faccessat2), A(fadvise64), A(fallocate), A(fchdir),
+    A(fchown), A(fchownat), A(fdatasync), A(fgetxattr), A(flistxattr), A(flock), A(fremovexattr),
+    A(fsconfig), A(fsetxattr), A(fsmount), A(fspick), A(fstat), A(fstatfs), A(fsync),
+    A(futex), A(futex_waitv), A(get_mempolicy), A(get_robust_list), A(getcpu), A(getcwd),
+    A(getdents64), A(getegid), A(geteuid), A(getgid), A(getgroups), A(getitimer), A(getpeername),
+    A(getpgid), A(getpid), A(getppid), A(getpriority), A(getrandom), A(getresgid), A(getresuid),
+    A(getrlimit), A(getrusage), A(getsid), A(getsockname), A(getsockopt), A(gettid),
+    A(gettimeofday), A(getuid), A(getxattr), A(inotify_add_watch), A(inotify_init1),
+    A(inotify_rm_watch), A(ioprio_get), A(ioprio_set), A(kcmp), A(kill), A(landlock_add_rule),
+    A(landlock_create_ruleset), A(lgetxattr), A(listxattr), A(llistxattr), A(lremovexattr),
+    A(lseek), A(lsetxattr), A(madvise), A(mbind), A(membarrier), A(memfd_create), A(migrate_pages),
+    A(mincore), A(mlock), A(mlock2), A(mlockall), A(mount_setattr), A(move_pages), A(mprotect),
+    A(mq_getsetattr), A(mq_notify), A(mq_open), A(mq_timedreceive), A(mq_timedsend), A(mq_unlink),
+    A(mremap), A(msgctl), A(msgget), A(msgrcv), A(msgsnd), A(msync), A(munlock), A(munlockall),
+    A(munmap), A(name_to_handle_at), A(nanosleep), A(newfstatat), A(open_tree), A(personality),
+    A(pidfd_open), A(pidfd_send_signal), A(pipe2), A(pkey_alloc), A(pkey_free), A(pkey_mprotect),
+    A(ppoll), A(prctl), A(pread64), A(preadv), A(preadv2), A(prlimit64), A(process_mrelease),
+    A(pselect6), A(read), A(readahead), A(readlinkat), A(readv), A(recvfrom), A(recvmmsg),
+    A(recvmsg), A(remap_file_pages), A(removexattr), A(restart_syscall), A(rseq), A(rt_sigaction),
+    A(rt_sigpending), A(rt_sigprocmask), A(rt_sigqueueinfo), A(rt_sigreturn), A(rt_sigsuspend),
+    A(rt_sigtimedwait), A(rt_tgsigqueueinfo), A(sched_get_priority_max), A(sched_get_priority_min),
+    A(sched_getaffinity), A(sched_getattr), A(sched_getparam), A(sched_getscheduler),
+    A(sched_rr_get_interval), A(sched_setaffinity), A(sched_setattr), A(sched_setparam),
+    A(sched_setscheduler), A(sched_yield), A(semctl), A(semget), A(semop), A(semtimedop),
+    A(set_mempolicy), A(set_mempolicy_home_node), A(set_robust_list), A(set_tid_address),
+    A(setdomainname), A(sethostname), A(setitimer), A(setpgid), A(setpriority), A(setrlimit),
+    A(setsid), A(setsockopt), A(setxattr), A(shmat), A(shmctl), A(shmdt), A(shmget), A(shutdown),
+    A(sigaltstack), A(signalfd4), A(statfs), A(statx), A(sync), A(sync_file_range), A(syncfs),
+    A(sysinfo), A(tgkill), A(timer_create), A(timer_delete), A(timer_getoverrun), A(timer_gettime),
+    A(timer_settime), A(timerfd_create), A(timerfd_gettime), A(timerfd_settime), A(times), A(tkill),
+    A(uname), A(utimensat), A(wait4), A(waitid),
+    /* Newer than the C library's headers. These numbers are the same on every processor. */
+    [453] = {"map_shadow_stack", ALLOWED}, [454] = {"futex_wake", ALLOWED},
+    [455] = {"futex_wait", ALLOWED}, [456] = {"futex_requeue", ALLOWED},
+    [457] = {"statmount", ALLOWED}, [458] = {"listmount", ALLOWED}, [462] = {"mseal", ALLOWED},
+#ifdef __x86_64__
+    IS(ioperm, FORBIDDEN), IS(iopl, FORBIDDEN), IS(create_module, FORBIDDEN), IS(uselib, FORBIDDEN),
+    IS(_sysctl, FORBIDDEN), IS(modify_ldt, FORBIDDEN),
+    IS(memfd_secret, ABSENT),
+    IS(dup2, DUPLICATE),
+    IS(open, OPEN), IS(creat, OPEN),
+    IS(unlink, UNLINK), IS(rmdir, UNLINK),
+    IS(rename, RENAME),
+    IS(link, LINK),
+    IS(symlink, SYMLINK),
+    IS(mkdir, MKDIR),
+    IS(mknod, MKNOD),
+    IS(chmod, CHMOD),
+    A(access), A(alarm), A(arch_prctl), A(chown), A(epoll_create), A(epoll_wait), A(eventfd),
+    A(fork), A(futimesat), A(get_thread_area), A(getdents), A(getpgrp), A(inotify_init), A(lchown),
+    A(lstat), A(pause), A(pipe), A(poll), A(readlink), A(select), A(set_thread_area), A(signalfd),
+    A(stat), A(time), A(utime), A(utimes), A(vfork),
+#endif
+};
+
+enum kind kind_of(const struct call *call)
+{
+    bool listed = !call->foreign && call->number >= 0 && call->number < SYSCALLS;
+    return listed ? syscalls[call->number].kind : UNKNOWN;
+}

@@ -1,0 +1,15 @@
+/* The collector's loop, for a run that it starts and for processes that it only watches.
+ *
+ * The collector is the supervisor's program in a second mode, in which it traces nobody. It makes
+ * events of what ebpf/programs has recorded. docs/internals/ebpf.md explains the mechanism.
+ *
+ * State: fanotify's descriptor, constant once the loop runs.
+ */
+#pragma once
+
+#include "core/base.h"
+
+void collector_prepare(void);
+void collector_release(void);
+void collector_serve(int link, void (*request)(void), int *status, int *exec_errno);
+_Noreturn void collector_watch(void (*request)(void));

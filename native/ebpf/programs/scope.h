@@ -1,0 +1,118 @@
+/* Which tasks a program looks at, and the way out for what it sees. An object that includes this
+ * file can share these four maps with the sensor's. */
+#pragma once
+
+#include "ebpf/programs/kernel.h"
+#include "ebpf/programs/records.h"
+
+struct {
+    NUMBER(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    NUMBER(max_entries, 1);
+    NUMBER(key_size, 4);
+    NUMBER(value_size, 4);
+} cgroup SEC(".maps");
+
+struct {
+    NUMBER(type, BPF_MAP_TYPE_ARRAY);
+    NUMBER(max_entries, 1);
+    NUMBER(map_flags, BPF_F_MMAPABLE);
+    NUMBER(key_size, 4);
+    NUMBER(value_size, sizeof(struct settings));
+} settings SEC(".maps");
+
+/* The processes that are recorded, by host_pid. The cgroup also holds what makes the sandbox. */
+struct {
+    NUMBER(type, BPF_MAP_TYPE_HASH);
+    NUMBER(max_entries, 32768);
+    NUMBER(map_flags, BPF_F_NO_PREALLOC);
+    NUMBER(key_size, 4);
+    NUMBER(value_size, 4);
+} followed SEC(".maps");
+
+struct {
+    NUMBER(type, BPF_MAP_TYPE_RINGBUF);
+    NUMBER(max_entries, 8 << 20);
+} ring SEC(".maps");
+
+#define WAKE_SHIFT 19 /* the collector looks by the clock, and when another 512 KiB have come */
+
+/* The first test of every program. */
+INLINE bool in_cgroup(void)
+{
+    return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+}
+
+INLINE struct settings *the_settings(void)
+{
+    return bpf_map_lookup_elem(&settings, &(u32){0});
+}
+
+INLINE struct upid *upid_at(struct pid *pid, u32 level)
+{
+    return (struct upid *)((char *)pid + OFFSET(struct pid, numbers) + 16 * (u64)level);
+}
+
+/* A thread's number `depth` pid namespaces below the recorder's, or in its own if that is higher.
+ * 0 if the recorder can't see it. */
+GLOBAL u32 number_of(u64 task, u32 depth)
+{
+    struct settings *set = the_settings();
+    struct pid *pid = READ((struct task_struct *)task, thread_pid);
+    u32 own = READ(pid, level);
+    if (!set)
+        return 0;
+#pragma unroll /* or the compiler folds the bounds into one, which 6.1 takes for none */
+    for (u32 level = 0; level < 8; level++)
+        if (!set->level && level <= own &&
+            READ(READ(upid_at(pid, level), ns), ns.inum) == set->pid_namespace)
+            set->level = level + 1;
+    u32 ours = set->level - 1;
+    if (ours > own)
+        return 0;
+    return READ(upid_at(pid, ours + depth < own ? ours + depth : own), nr);
+}
+
+INLINE u32 host_pid_of(struct task_struct *task)
+{
+    return number_of((u64)READ(task, group_leader), 0);
+}
+
+/* The current process's host_pid if it is recorded, or else 0. */
+INLINE u32 is_followed(const struct settings *set)
+{
+    u32 host_pid = host_pid_of(current_task());
+    return set->everyone || bpf_map_lookup_elem(&followed, &host_pid) ? host_pid : 0;
+}
+
+/* Says who acts, and when. */
+GLOBAL int record_begin(struct record *record, u32 type, u32 host_pid)
+{
+    struct settings *set = the_settings();
+    struct task_struct *task = current_task();
+    if (!record || !set)
+        return 0;
+    record->type = type;
+    record->marks = 0;
+    record->tid = number_of((u64)task, 0);
+    record->host_pid = host_pid;
+    record->pid = number_of((u64)READ(task, group_leader), set->depth);
+    record->host_ppid = 0;
+    record->time_ns = bpf_ktime_get_ns();
+    return 0;
+}
+
+INLINE void count_lost(void)
+{
+    struct settings *set = the_settings();
+    if (set)
+        __sync_fetch_and_add(&set->lost, 1);
+}
+
+/* A record for which there is no room is counted. */
+INLINE void submit(void *record, u64 size, bool urgent)
+{
+    u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    bool wake = urgent || (waiting ^ (waiting + size + 16)) >> WAKE_SHIFT;
+    if (bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+        count_lost();
+}

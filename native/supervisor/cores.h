@@ -1,0 +1,23 @@
+/* Keeps the supervisor and a task on one core while they hand control back and forth.
+ *
+ * The scheduler wakes a task on an idle core if there is one, and waking a core costs several
+ * times as much as the act itself, above all in a virtual machine. A task stays tethered from
+ * one notified call to the next, and is let go at any ptrace stop. It never sees the change, since
+ * it stops to ask for its cores, to open /proc, to exec and to clone. When several tasks take
+ * turns, this would herd them all onto one core, so then they are left to the scheduler.
+ *
+ * State: the task that is tethered and the core that we are pinned to. A second thread needs its
+ * own.
+ */
+#pragma once
+
+#include "core/tasks.h"
+
+void cores_start(void);
+bool is_alone(const struct task *task);
+void tether(struct task *task);
+int cores_patience_ms(int otherwise);
+void cores_count(const struct task *task); /* a call of its is over, and it may stay tethered */
+void untether(struct task *task);
+void cores_born(const struct task *child, const struct task *creator);
+void cores_forget(const struct task *task);

@@ -1,0 +1,12 @@
+/* Lets a stopped task go on, as far as the next stop that we need.
+ *
+ * State: whether tasks are kept resting. Only the thread that traces the tasks may call these.
+ */
+#pragma once
+
+#include "core/tasks.h"
+
+void trace_resume(struct task *task, int signal);
+void resume_or_rest(struct task *task);
+void trace_divert(struct task *task);
+void trace_rest(bool on);
