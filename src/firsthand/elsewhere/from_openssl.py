@@ -18,7 +18,7 @@ from firsthand.sensors.ebpf.libbpf import Object
 
 MOST_PROCESSES = 16
 _MOST_SESSIONS = 4096
-_PIECE = struct.Struct("QQIIII")  # as in native/bpf/openssl.bpf.c
+_PIECE = struct.Struct("QQIIII")  # as in native/ebpf/programs/openssl.bpf.c
 _WROTE, _READ = 0, 1
 _LIBRARY = r"(?m)^0*(\w+)-0*(\w+) r-xp .*/libssl[^/]*\.so[^/\n]*$"
 

@@ -1,4 +1,4 @@
-"""The recorder's end of the link to the relay. native/relay/relay.h has the protocol.
+"""The recorder's end of the link to the relay. native/relay/link.h has the protocol.
 
 What comes from the relay comes from inside the sandbox, so each size and count is bounded here.
 """

@@ -1,1 +1,1 @@
-"""The eBPF sensor: the programs in native/bpf, and the collector in native/collector."""
+"""The eBPF sensor: the programs in native/ebpf/programs, and their collector in native/ebpf."""

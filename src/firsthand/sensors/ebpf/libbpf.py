@@ -1,4 +1,4 @@
-"""Loads the objects that were built from native/*/*.bpf.c, through the system's libbpf."""
+"""Loads the objects that were built from native/**/*.bpf.c, through the system's libbpf."""
 
 import contextlib
 import ctypes

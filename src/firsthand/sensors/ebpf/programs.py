@@ -1,4 +1,4 @@
-"""The sensor's own BPF object, native/bpf/sensor.bpf.c."""
+"""The sensor's own BPF object, native/ebpf/programs/sensor.bpf.c."""
 
 import contextlib
 import struct
