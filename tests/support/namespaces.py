@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
+CLONE_NEWCGROUP, CLONE_NEWUTS = 0x2000000, 0x4000000
+MNT_DETACH = 2
 MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
 PR_CAP_AMBIENT, AMBIENT_RAISE, AMBIENT_CLEAR_ALL = 47, 2, 4
 CAPABILITIES = (10, 12, 21)  # NET_BIND_SERVICE, NET_ADMIN, SYS_ADMIN
@@ -72,3 +74,28 @@ def own_network():
             yield
         finally:
             _check(libc.setns(before.fileno(), CLONE_NEWNET))
+
+
+@contextmanager
+def fixed_folder():
+    """An empty folder, seen by this process alone, whose path is the same on every machine."""
+    _check(libc.mount(b"tmpfs", b"/srv", b"tmpfs", 0, b"mode=755"))
+    try:
+        yield Path("/srv")
+    finally:
+        _check(libc.umount2(b"/srv", MNT_DETACH))
+
+
+@contextmanager
+def made_up_machine():
+    """For a script that records a fixture: a test's namespaces, and no name of this machine's."""
+    gain_namespaces()
+    hosts = own_hosts_file()
+    hosts.write_text(LOCALHOST)
+    _check(libc.unshare(CLONE_NEWCGROUP | CLONE_NEWUTS))
+    socket.sethostname("example")
+    try:
+        with own_network():
+            yield hosts
+    finally:
+        hosts.unlink()
