@@ -3,19 +3,29 @@ import signal
 import pytest
 from hypothesis import settings
 
+from firsthand.ledger import Store
 from support import gvisor, namespaces
-from support.user import User
+from support.quick import Quick
+from support.user import STORE, User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only tests that need nothing but Python")
 
 
 def pytest_configure(config):
+    settings.load_profile("quick" if config.option.quick else "seeded")
+    config.addinivalue_line("markers", "slow: pure, but too long for scripts/test --quick")
     # A background job or nohup ignores these, and all that a test starts would inherit that.
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
-    if not hasattr(config, "workerinput"):
+    if config.option.quick:
+        config.pluginmanager.register(Quick())
+    elif not hasattr(config, "workerinput"):
         namespaces.gain_namespaces()
 
 
@@ -24,14 +34,20 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def hosts_file():
+def hosts_file(request):
+    if request.config.option.quick:
+        yield None
+        return
     path = namespaces.own_hosts_file()
     yield path
     path.unlink()
 
 
 @pytest.fixture(autouse=True)
-def own_network(hosts_file):
+def own_network(request, hosts_file):
+    if request.config.option.quick:  # which lets no test use any network
+        yield
+        return
     hosts_file.write_text(namespaces.LOCALHOST)
     with namespaces.own_network():
         yield
@@ -47,6 +63,12 @@ def resolve(hosts_file):
         return address
 
     return add
+
+
+@pytest.fixture
+def store(tmp_path):
+    """The store of `user`, for tests that need no user too."""
+    return Store(tmp_path / "home" / STORE)
 
 
 @pytest.fixture

@@ -122,6 +122,7 @@ def damage(data, value):
     return value
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_a_damaged_reply_is_read_or_called_malformed(dialect, data):
@@ -136,6 +137,7 @@ def test_a_damaged_reply_is_read_or_called_malformed(dialect, data):
         assert msgspec.msgpack.decode(msgspec.msgpack.encode(event), type=type(event)) == event
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_a_damaged_request_is_followed_or_called_malformed(dialect, data):
@@ -152,6 +154,7 @@ def test_a_damaged_request_is_followed_or_called_malformed(dialect, data):
         assert request(dialect, parsed.body()).results["a"].endswith("why")
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_damaged_mcp_is_passed_over(data):

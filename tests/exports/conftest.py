@@ -3,13 +3,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from firsthand.ledger import Store
-
-
-@pytest.fixture
-def store(user):
-    return Store(user.store)
-
 
 @pytest.fixture
 def receiver():

@@ -92,6 +92,7 @@ def pipelines(draw):
     return wire, meant
 
 
+@pytest.mark.slow
 @fuzz
 @given(pipelines(), cuts)
 def test_http_requests_are_read_alike_whole_and_in_pieces(pipeline, sizes):
@@ -99,6 +100,7 @@ def test_http_requests_are_read_alike_whole_and_in_pieces(pipeline, sizes):
     assert requests_in([wire]) == requests_in(pieces(wire + b"POST /unfin", sizes)) == meant
 
 
+@pytest.mark.slow
 @fuzz
 @given(pipelines(), edits, cuts)
 def test_damaged_http_is_refused_or_read_as_h11_reads_it(pipeline, changes, sizes):
@@ -144,6 +146,7 @@ def client_hello():
 HELLO = client_hello()
 
 
+@pytest.mark.slow
 @fuzz
 @given(cuts, st.integers(0, 4000))
 def test_a_client_hello_is_read_across_records_and_awaited_until_whole(sizes, length):
@@ -153,6 +156,7 @@ def test_a_client_hello_is_read_across_records_and_awaited_until_whole(sizes, le
     assert sniffing.parse_hello(wire[: length % len(wire)]) is None
 
 
+@pytest.mark.slow
 @fuzz
 @given(edits)
 def test_a_damaged_client_hello_is_read_or_called_malformed(changes):
@@ -180,6 +184,7 @@ def test_a_protocol_is_told_the_same_however_its_greeting_is_cut(greeting, proto
     assert told - {None} == {protocol}
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.lists(st.binary(min_size=1, max_size=8), max_size=4), edits)
 def test_any_dns_packet_is_ignored_or_gets_its_own_question_back(labels, changes):
@@ -208,6 +213,7 @@ SESSION = b"".join(
 )
 
 
+@pytest.mark.slow
 @fuzz
 @given(edits, cuts)
 def test_postgresql_is_read_alike_in_any_pieces_and_damage_only_marks_it_unread(changes, sizes):
@@ -236,6 +242,7 @@ PACKERS = [
 ]
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.sampled_from(PACKERS), st.binary(), st.sampled_from([1, 20_000]), edits, cuts)
 def test_an_encoded_body_is_decoded_in_any_pieces_or_kept_as_sent(
@@ -252,6 +259,7 @@ def test_an_encoded_body_is_decoded_in_any_pieces_or_kept_as_sent(
     assert hurt.kept.data == (wire if hurt.failure else decoded)
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.lists(st.sampled_from([b"abab-ke1", b"abab", b"ab", b"-ke1", b"\n", b"other-ke1"])), cuts)
 def test_no_key_survives_in_a_stream_however_it_is_cut(words, sizes):

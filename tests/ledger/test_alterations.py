@@ -95,6 +95,7 @@ def swap_stored_blob(chance, path, own):
         return pack.execute("DELETE FROM blobs WHERE id = ?", (id,))
 
 
+@pytest.mark.slow
 def test_no_alteration_of_a_store_is_missed(store, tmp_path):
     run, other = sample.record(store, 1, large=True), sample.record(store, 2)
     assert sample.verdict(store, run) == ("trusted", "")
@@ -124,6 +125,7 @@ def alter_files(chance, way, files, foreign):
     return files | {name: b"".join(line + b"\n" for line in alter_lines(chance, way, own, theirs))}
 
 
+@pytest.mark.slow
 def test_no_alteration_of_a_bundle_is_missed_by_either_verifier(store, tmp_path):
     path = sample.bundle(store, sample.record(store, 1), tmp_path / "bundle")
     foreign = sample.unpack(sample.bundle(store, sample.record(store, 2), tmp_path / "other"))
@@ -136,6 +138,7 @@ def test_no_alteration_of_a_bundle_is_missed_by_either_verifier(store, tmp_path)
         assert verdicts == ("altered", "altered"), seed
 
 
+@pytest.mark.slow
 def test_no_byte_of_a_bundle_can_change_and_any_cut_reads_as_one(store, tmp_path):
     path = sample.bundle(store, sample.record(store), tmp_path / "bundle")
     whole, chance = path.read_bytes(), random.Random(0)

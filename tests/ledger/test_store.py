@@ -167,6 +167,7 @@ def test_scratch_is_removed_however_it_was_left(store, tmp_path):
     assert (tmp_path / "kept").exists()
 
 
+@pytest.mark.slow
 def test_a_long_conversation_takes_space_in_proportion_and_few_bases_to_read(store, tmp_path):
     chance, writer, turns, ids = random.Random(0), sample.begin(store), [], [None]
     for n in range(300):

@@ -147,12 +147,14 @@ def test_a_mistake_is_shown_with_its_line_its_column_and_advice(text, place, adv
     assert said.startswith(f"project:{place}") and advice in said
 
 
+@pytest.mark.slow
 def test_an_alias_bomb_is_refused():
     tools = ", ".join(["a"] * 1000)
     text = f"mcp:\n  first: &a [{tools}]\n" + "".join(f"  s{n}: *a\n" for n in range(5000))
     assert "50,000 values" in complaint(text)
 
 
+@pytest.mark.slow
 def test_a_damaged_file_gets_an_explanation_never_a_traceback():
     rng = random.Random(0)
     refused = 0

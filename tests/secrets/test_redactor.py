@@ -124,6 +124,7 @@ def test_only_secret_variables_are_learned():
     assert [known.value for known in redactor.known] == ["plain-words-only", "tr0ub4dor-3"]
 
 
+@pytest.mark.slow
 def test_ordinary_source_code_is_left_alone():
     redactor, library = Redactor(b"key"), Path(sysconfig.get_path("stdlib"))
     sources = [*library.glob("*.py"), *library.glob("[hue]*/*.py")]
@@ -143,6 +144,7 @@ def test_ordinary_source_code_is_left_alone():
         VALUE[:-1],
     ],
 )
+@pytest.mark.slow
 def test_hostile_text_is_searched_in_one_pass(unit):
     """A search that went back over its text would need many minutes for this."""
     others = [Known(f"OTHER_{n}", made_up(24, seed=100 + n)) for n in range(20)]

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from support.sensing import WAYS, Sensed, compile_c
+from support.user import need
 
 EBPF = pytest.param("ebpf", marks=[pytest.mark.root, pytest.mark.privileged])
 
@@ -10,6 +11,7 @@ EBPF = pytest.param("ebpf", marks=[pytest.mark.root, pytest.mark.privileged])
 @pytest.fixture(params=WAYS if "gvisor" in WAYS else [*WAYS, EBPF])
 def run(request, tmp_path):
     """Every promise holds by each way of sensing."""
+    need("bwrap")
     sensed = Sensed(tmp_path, way=request.param)
     yield sensed
     sensed.close()

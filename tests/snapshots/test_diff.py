@@ -6,6 +6,8 @@ import random
 import shutil
 import subprocess
 
+import pytest
+
 from firsthand.snapshots.patch import Side, patch
 from support.files import state
 from support.user import need
@@ -54,6 +56,7 @@ def test_git_applies_random_edits(tmp_path):
     assert {name: content for name, (_, content) in state(tmp_path).items()} == wanted
 
 
+@pytest.mark.slow
 def test_scattered_edits_to_a_long_file_make_a_short_patch():
     old = [b"line %d\n" % n for n in range(100_000)]
     new = [b"changed\n" if n % 10 == 5 else line for n, line in enumerate(old)]

@@ -53,6 +53,7 @@ def test_holms_adjustment_keeps_the_order():
     assert statistics.holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 
 
+@pytest.mark.slow
 def test_a_cause_is_seldom_named_where_there_is_none_and_nearly_always_where_there_is():
     idle = {name: [0.7] for name in ["control", *"abcdefgh"]}
     assert sum(bool(causes(report(idle, 20, seed))) for seed in range(200)) <= 10

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import gvisor
+from support import gvisor, quick
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 TOOLS = Path(os.environ.get("FIRSTHAND_TEST_TOOLS", REPOSITORY / ".tools"))
@@ -16,10 +16,12 @@ PUBLIC = Path(os.environ.get("FIRSTHAND_TEST_PUBLIC", REPOSITORY.parent / "share
 FIRSTHAND = str(Path(sys.executable).with_name("firsthand"))
 AGENT_PATH = f"{TOOLS}/node_modules/.bin:{TOOLS}/mini/bin"
 SYSTEM_PATH = "/usr/bin:/bin"
+STORE = ".local/share/firsthand"
 
 
 def need(program):
     """The path of a program that `scripts/setup` installs. Without it: skip, or fail in CI."""
+    sys.audit(quick.NEEDS, program)
     for folder in f"{AGENT_PATH}:{TOOLS}/conda/bin:{SYSTEM_PATH}:/usr/sbin".split(":"):
         if os.access(f"{folder}/{program}", os.X_OK):
             return f"{folder}/{program}"
@@ -38,7 +40,7 @@ class User:
     def __init__(self, root):
         self.home = root / "home"
         self.workspace = self.home / "project"
-        self.store = self.home / ".local" / "share" / "firsthand"
+        self.store = self.home / STORE
         self.workspace.mkdir(parents=True)
         self.started = []
         self.env = {"HOME": str(self.home), "PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}

@@ -1,8 +1,0 @@
-import pytest
-
-from firsthand.ledger import Store
-
-
-@pytest.fixture
-def store(user):
-    return Store(user.store)
