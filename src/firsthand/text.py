@@ -7,6 +7,8 @@ Every path, argument and output in an event is text in this sense.
 
 import os
 import re
+from collections.abc import Callable
+from typing import Any
 
 _ESCAPED = re.compile("[\uef80-\uefff]")
 # Controls, direction marks and escaped bytes: all that a terminal would obey or hide.
@@ -46,6 +48,18 @@ def to_os(text: str) -> str:
 def printable(text: str, keep: str = "") -> str:
     """Text that a terminal shows and does not obey. `keep` names controls to leave as they are."""
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else _spell(found[0]), text)
+
+
+def map_strings(value: Any, change: Callable[[str], str], keys: bool = False) -> Any:
+    """Any JSON, with each of its strings changed, and with `keys` the names of members too."""
+    if isinstance(value, dict):
+        return {
+            map_strings(name, change) if keys else name: map_strings(item, change, keys)
+            for name, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [map_strings(item, change, keys) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _as_surrogates(found: re.Match[str]) -> str:

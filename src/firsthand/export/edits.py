@@ -59,6 +59,6 @@ class Edits:
         data = self._blobs.get(blob)
         if b"\0" in data:
             return None
-        for known in files.secrets(path, data) if files.is_secret_file(path) else ():
-            self._redactor.add(known)
+        if files.is_secret_file(path):
+            self._redactor.learn_file(path, data)
         return _MARK.sub(r" \1 ", self._redactor.text(data.decode(errors="replace")))

@@ -1,7 +1,7 @@
 """Follows secrets from the files that hold them through processes, pipes and other files.
 
 A secret is *whole* while it can still be found and masked, and *changed* once a program that is not
-one of the `copiers` has had it. What such a program writes is changed, as is what its children
+one of the `line_copiers` has had it. What such a program writes is changed, as is what its children
 write. The agent's own process is exempt: it reads its logins, and passes a file's lines on whole.
 
 Nothing records what a process reads from a pipe. So what is written to one goes to each process

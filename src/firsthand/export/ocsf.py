@@ -21,17 +21,8 @@ OCSF = "1.3.0"
 _LONGEST = 65535  # of a string
 _PRODUCT = {"name": "firsthand", "vendor_name": "firsthand", "version": VERSION}
 # Contents and bookkeeping, which tell a SIEM nothing. A response is part of its request's record.
-_LEFT_OUT = {
-    "output",
-    "clone",
-    "sighting",
-    "secret",
-    "frame",
-    "prompt",
-    "reply",
-    "result",
-    "mcp_result",
-}
+_LEFT_OUT = {"output", "clone", "sighting", "secret", "frame", "prompt", "reply", "result"}
+_LEFT_OUT |= {"mcp_result", "response"}
 _METHODS = ["CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "POST", "PUT", "TRACE"]
 _LABEL = r"[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _is_hostname = re.compile(rf"{_LABEL}(?:\.{_LABEL})*").fullmatch
@@ -92,7 +83,7 @@ class _Log:
     def records(self) -> Iterator[Json]:
         findings = self._shown.findings
         times = {seq: 0 for finding in findings for seq in finding.events[-1:]}
-        for event in self._shown.events(*KINDS.keys() - _LEFT_OUT - {"response"}):
+        for event in self._shown.events(*KINDS.keys() - _LEFT_OUT):
             if event.seq in times:
                 times[event.seq] = event.time_ns
             yield self._event(event)

@@ -4,7 +4,6 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -13,6 +12,7 @@ from firsthand.export.redacted_run import VERSION, Json, RedactedRun, digest, fi
 from firsthand.ledger import Reader
 from firsthand.model.events.kernel import Exec
 from firsthand.model.events.model import Call, Prompt, Reply, Result
+from firsthand.text import map_strings
 
 _INTERNAL, _CLIENT, _ERROR = 1, 3, 2
 _PROVIDERS = {"anthropic": "anthropic", "gemini": "gcp.gemini"}  # the other dialects are OpenAI's
@@ -148,7 +148,7 @@ class _Trace:
 
     def _tool(self, call: Call, result: Result | None) -> Json:
         known = self._story.calls[call.id]
-        given = None if call.input is None else _json(_shortened(call.input))
+        given = None if call.input is None else _json(map_strings(call.input, _shortened))
         fields = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": call.tool,
@@ -157,11 +157,8 @@ class _Trace:
             "gen_ai.tool.call.result": result and _shortened(result.text),
             "firsthand.step": known.step,
         }
-        key, parent, name = (
-            ("call", call.id),
-            self._under(known.parent),
-            f"execute_tool {call.tool}",
-        )
+        key, parent = ("call", call.id), self._under(known.parent)
+        name = f"execute_tool {call.tool}"
         error = "tool_error" * known.is_error
         return self._span(key, parent, name, known.proposed_ns, known.answered_ns, fields, error)
 
@@ -175,7 +172,7 @@ class _Trace:
             "process.pid": process.pid,
             "process.parent_pid": event.ppid,
             "process.executable.path": event.exe,
-            "process.command_args": _shortened(event.argv),
+            "process.command_args": list(map(_shortened, event.argv)),
             "process.working_directory": event.cwd,
             "process.exit.code": process.exit_code,
             "firsthand.seq": event.seq,
@@ -220,12 +217,9 @@ def _text(words: str) -> Json:
     return {"type": "text", "content": _shortened(words)}
 
 
-def _shortened(value: Any) -> Any:
-    if isinstance(value, str) and len(value) > _LONGEST:
-        return f"{value[:_LONGEST]} [and {len(value) - _LONGEST:,} more characters]"
-    if isinstance(value, dict):
-        return {key: _shortened(item) for key, item in value.items()}
-    return [_shortened(item) for item in value] if isinstance(value, list) else value
+def _shortened(words: str) -> str:
+    more = len(words) - _LONGEST
+    return f"{words[:_LONGEST]} [and {more:,} more characters]" if more > 0 else words
 
 
 def _json(value: object) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain
 from typing import Any, cast
 
 import msgspec
@@ -39,21 +40,17 @@ class RedactedRun:
         self.start = cast(Start, next(self.events("start")))
 
     def events(self, *kinds: str) -> Iterator[Event]:
+        return chain.from_iterable(self.batches(*kinds))
+
+    def batches(self, *kinds: str) -> Iterator[list[Event]]:
+        """With no kinds, every event, of kinds yet to come too."""
         heads = tuple(b'{"kind":"%s"' % kind.encode() for kind in kinds)
-        for batch in self.reader.batches(kinds=kinds):
+        for batch in self.reader.batches(kinds=kinds or None):
             if batch.first >= self.story.events:
                 return  # a live run has gone on since its story was told
-            if picked := [
-                each for each in self.reader.shared_lines(batch) if each.startswith(heads)
-            ]:
-                yield from lines.decode(b"\n".join(self._withholder.apply(picked)))
-
-    def batches(self) -> Iterator[list[Event]]:
-        """Every event, of kinds yet to come too."""
-        for batch in self.reader.batches():
-            if batch.first >= self.story.events:
-                return
-            yield lines.decode(b"\n".join(self._withholder.apply(self.reader.shared_lines(batch))))
+            shared = self.reader.shared_lines(batch)
+            if picked := [each for each in shared if each.startswith(heads)] if kinds else shared:
+                yield lines.decode(b"\n".join(self._withholder.apply(picked)))
 
     @cached_property
     def findings(self) -> list[Finding]:

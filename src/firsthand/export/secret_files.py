@@ -50,9 +50,7 @@ class SecretFiles:
         if self._blobs.size(blob) > files.LARGEST:
             return Carried(path, True) if is_for_secrets else None
         data = self._blobs.get(blob)
-        found = files.secrets(path, data)
-        for known in found:
-            self._redactor.add(known)
+        found = self._redactor.learn_file(path, data)
         if is_for_secrets and not _is_understood(data, bool(found)):
             return Carried(path, True)
         is_held = found or self._redactor.find(data.decode(errors="replace"), certain=True)

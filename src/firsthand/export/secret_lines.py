@@ -31,7 +31,7 @@ class SecretLines:
         return iter(self._longest_first)
 
     def learn_file(self, path: str, data: bytes) -> None:
-        self._learn_values(path, data)
+        self._redactor.learn_file(path, data)
         for line in map(str.strip, data.decode("utf-8-sig", "replace").split("\n")):
             name, _, value = line.replace(":", "=").partition("=")
             if name and value.strip(" =\"'{[,") and len(self._files) < _MOST:
@@ -39,7 +39,7 @@ class SecretLines:
 
     def learn_part(self, path: str, lines: list[str]) -> bool:
         """Some lines of a version that the run may not have. Whether all can now be hidden."""
-        self._learn_values(path, "\n".join(lines).encode(errors="replace"))
+        self._redactor.learn_file(path, "\n".join(lines).encode(errors="replace"))
         hidden = [self.add(path, line.strip()) for line in lines]
         return all(hidden)
 
@@ -57,10 +57,6 @@ class SecretLines:
             self._files[line] = path.rpartition("/")[2]
             line = json.dumps(line, ensure_ascii=False)[1:-1]
         return True
-
-    def _learn_values(self, path: str, data: bytes) -> None:
-        for known in files.secrets(path, data):
-            self._redactor.add(known)
 
     def _is_harmless(self, line: str) -> bool:
         if _FRAMING.fullmatch(line):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from firsthand.export.contents import OVERLAP, Contents
 from firsthand.ledger import Reader, lines
 from firsthand.model.events.kernel import Output
 from firsthand.secrets.names import is_credential_header
+from firsthand.text import map_strings
 
 Fields = dict[str, Any]
 # What the events' reader also has. A plain hash goes only where the content behind it does.
@@ -105,7 +106,7 @@ class Withholder:
                 for name, value in shown["headers"]
             ]
         masked = {name: self._redactor.value(value) for name, value in shown.items()}
-        return _changed(masked, self._lines) if self.contents.secret_lines else masked
+        return map_strings(masked, self._lines) if self.contents.secret_lines else masked
 
     def _unexposed(self, public: Fields, masked: Fields) -> Fields:
         """Without what may hold a secret in a form that masking does not find."""
@@ -115,9 +116,8 @@ class Withholder:
             stream = public.get("process", 0), public["fd"]
             shown["data"] = exposure.output(*stream, seq, shown["data"])
         elif (source := exposure.results.get(seq)) and "text" in shown:
-            return shown | {
-                "text": withheld_output.harmless_lines(shown["text"], exposure.mark(source))
-            }
+            kept = withheld_output.harmless_lines(shown["text"], exposure.mark(source))
+            return shown | {"text": kept}
         elif (source := exposure.past.get(seq)) and "messages" in shown:
             shown["messages"] = [
                 each | {"text": withheld_output.harmless_lines(each["text"], exposure.mark(source))}
@@ -127,10 +127,10 @@ class Withholder:
             ]
         if seq in exposure.passed_on:
             said = {name: shown[name] for name in shown if not name.endswith("sha256")}
-            shown.update(_changed(said, exposure.withheld_output.hide_odd))
+            shown.update(map_strings(said, exposure.withheld_output.hide_odd))
         else:
             said = {name: shown[name] for name in _SAID if name in shown}
-            shown.update(_changed(said, partial(exposure.withheld_output.hide, seq)))
+            shown.update(map_strings(said, partial(exposure.withheld_output.hide, seq)))
         return shown
 
     def _may_show(self, public: Fields, name: str, value: object) -> bool:
@@ -213,12 +213,3 @@ class Withholder:
             pieces += [data[at:start], mark] if start >= at else []
             at = max(at, end)
         return "".join([*pieces, data[at:]])
-
-
-def _changed(value: Any, change: Callable[[str], str]) -> Any:
-    """Any JSON, with each of its strings changed."""
-    if isinstance(value, dict):
-        return {key: _changed(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_changed(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value

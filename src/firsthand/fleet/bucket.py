@@ -1,7 +1,7 @@
 """A folder in an S3-compatible store. Its address and keys come as they do for the AWS CLI."""
 
-import base64
 import hashlib
+import io
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from firsthand.errors import FirsthandError
+from firsthand.ledger.keys import to_base64
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -109,19 +110,12 @@ class Bucket:
 
     def write(self, name: str, content: bytes | Path) -> None:
         """The object appears whole or not at all."""
-        digest = hashlib.md5(usedforsecurity=False)
-        if isinstance(content, bytes):
-            digest.update(content)
-            return self._put(name, content, digest.digest())
-        with content.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-            file.seek(0)
-            return self._put(name, file, digest.digest())
-
-    def _put(self, name: str, body: object, md5: bytes) -> None:
         where = {"Bucket": self._name, "Key": self._prefix + name}
-        with self._explained("write to"):
-            self._client.put_object(**where, Body=body, ContentMD5=base64.b64encode(md5).decode())
+        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as body:
+            md5 = hashlib.file_digest(body, lambda: hashlib.md5(usedforsecurity=False)).digest()
+            body.seek(0)
+            with self._explained("write to"):
+                self._client.put_object(**where, Body=body, ContentMD5=to_base64(md5))
 
     def _ask(self, doing: str, method: Callable[..., Any], name: str) -> Any:
         with self._explained(doing):

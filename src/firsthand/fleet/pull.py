@@ -43,8 +43,7 @@ class Puller:
         """None if the run is here already."""
         path = self._store.pulled_path(run)
         try:
-            with open(disk.open_lock(disk.make_folder(path.parents[1]) / "lock"), "wb") as turn:
-                disk.lock(turn.fileno())
+            with disk.locked(disk.make_folder(path.parents[1]) / "lock"):
                 return None if self._is_here(run) else self._pull(run, path)
         except OSError as error:
             raise disk.write_failure(self._store.path, error) from error
@@ -75,8 +74,7 @@ class Puller:
         except FirsthandError:
             shutil.rmtree(path.parent)
             raise
-        with disk.replacing(path.with_name(_PIECES)) as temporary:
-            temporary.write_bytes(listing)
+        disk.write(path.with_name(_PIECES), listing)
         disk.sync(part)
         part.replace(path)
         self._known.update((piece, (path, offset)) for offset, piece in placed)

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import Path
 
 from firsthand.errors import FirsthandError
 from firsthand.fleet import manifest, tables
@@ -58,8 +57,7 @@ class Copies:
             return manifest.read(path.read_bytes(), run, self._trust)[0]
         data = self._bucket.read(manifest.name_of(run), MAX_MANIFEST)
         signed, _ = manifest.read(data, run, self._trust)
-        with disk.replacing(path) as temporary:
-            temporary.write_bytes(data)
+        disk.write(path, data)
         return signed
 
     def _table(self, signed: Manifest, name: str, stem: str, count: Callable[[], None]) -> str:
@@ -69,18 +67,15 @@ class Copies:
         if not path.exists():
             disk.require_room(self._folder, wanted.size)
             with disk.replacing(path) as temporary:
-                self._fetch(signed.table_name(name), wanted, temporary)
+                with temporary.open("wb") as file:
+                    file.writelines(self._bucket.pieces(signed.table_name(name), wanted.size))
+                if Piece.of(temporary) != wanted:
+                    raise manifest.not_as_pushed(self._bucket, signed.table_name(name))
                 disk.sync(temporary)
                 with self._checking:
                     tables.check(temporary, name, signed.run)
                     count()
         return str(path)
-
-    def _fetch(self, name: str, wanted: Piece, path: Path) -> None:
-        with path.open("wb") as file:
-            file.writelines(self._bucket.pieces(name, wanted.size))
-        if Piece.of(path) != wanted:
-            raise manifest.not_as_pushed(self._bucket, name)
 
 
 def _short(words: str) -> str:

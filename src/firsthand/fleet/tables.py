@@ -98,13 +98,8 @@ MAX_ROWS = 200_000_000
 _ROW_GROUP = 122_880
 
 _FROM_FIELD = {"time": "time_ns", "to_path": "to", "started": "started_ns", "ended": "ended_ns"}
-_DERIVED = (
-    "run",
-    "step",
-    "call",
-    "owner",
-    "fields",
-)  # of events; a field so named is another thing
+# Of events. A field that has one of these names is another thing.
+_DERIVED = ("run", "step", "call", "owner", "fields")
 _encoder = msgspec.json.Encoder()
 
 

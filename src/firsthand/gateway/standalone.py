@@ -109,7 +109,6 @@ class Standalone:
         self._folder = os.open(disk.make_folder(copies.folder(store)), os.O_PATH)
         self._outlet = self._open_outlet()
         self._recorders: set[asyncio.StreamWriter] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
 
     def _open_outlet(self) -> socket.socket:
         path = f"/proc/self/fd/{self._folder}/{self._port}"  # the store's may pass 107 bytes
@@ -141,23 +140,19 @@ class Standalone:
             loop.add_signal_handler(number, stopped.set)
         self._listener.setblocking(False)
         self._outlet.setblocking(False)
-        accepting = loop.create_task(self._accept(shared))
+        await asyncio.start_unix_server(self._keep, sock=self._outlet)
+        shared.in_background(self._accept(shared))
         await stopped.wait()
-        accepting.cancel()
 
     async def _accept(self, shared: RunState) -> None:
-        loop = asyncio.get_running_loop()
-        await asyncio.start_unix_server(self._keep, sock=self._outlet)
         while True:
             try:
-                accepted, peer = await loop.sock_accept(self._listener)
+                accepted, peer = await asyncio.get_running_loop().sock_accept(self._listener)
             except OSError:  # out of descriptors
                 await asyncio.sleep(0.05)
                 continue
-            task = loop.create_task(self._attend(shared, accepted, peer[1]))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-            while len(self._tasks) >= MAX_CONNECTIONS:
+            shared.in_background(self._attend(shared, accepted, peer[1]))
+            while len(shared.background) > MAX_CONNECTIONS:
                 await asyncio.sleep(0.05)
 
     async def _keep(self, reader: asyncio.StreamReader, recorder: asyncio.StreamWriter) -> None:

@@ -7,7 +7,6 @@ then cost twice their new bytes, and reading any of them unpacks at most 63.
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from hashlib import sha256
@@ -188,7 +187,3 @@ class Blobs:
             self._idle.append(decompressor)
         if left or digest.digest() != packed.digest:
             raise self._damaged(id)
-
-
-def in_memory(frame: bytes) -> Callable[[], IO[bytes]]:
-    return lambda: io.BytesIO(frame)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import errno
 import hmac
+import io
 import os
 import sqlite3
 import struct
@@ -17,7 +18,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import zstandard
 
@@ -31,7 +32,6 @@ from firsthand.ledger.blobs import (
     Stored,
     blob_id,
     compress_against,
-    in_memory,
     is_id,
 )
 from firsthand.ledger.faults import Altered
@@ -146,7 +146,7 @@ class BlobStore(Blobs):
             return None
         try:
             if (record := self._row(id)) is not None:
-                return _parse(record, in_memory(record[_HEADER.size :]))
+                return _parse(record, lambda: io.BytesIO(record[_HEADER.size :]))
             with self.file(id).open("rb") as file:
                 return _parse(file.read(_HEADER.size), lambda: self._frame(id))
         except FileNotFoundError:
@@ -159,11 +159,7 @@ class BlobStore(Blobs):
         unpack = zstandard.ZstdDecompressor().decompress
         # Only the usual case is taken here. `get` deals with the rest, and names any fault.
         with suppress(sqlite3.Error, zstandard.ZstdError, struct.error, TypeError, ValueError):
-            query = f"SELECT record FROM blobs WHERE id IN ({','.join('?' * len(ids))})"
-            with self._lock:
-                pack = self._connect()
-                rows = pack.execute(query, [*map(bytes.fromhex, ids)]).fetchall() if pack else []
-            for (record,) in rows:
+            for (record,) in self._select("record", ids):
                 salt, _, size, base, _ = _HEADER.unpack_from(record)
                 frame = record[_HEADER.size :]
                 if base == _NO_BASE and zstandard.frame_content_size(frame) == size <= CHUNK:
@@ -175,11 +171,7 @@ class BlobStore(Blobs):
         found: dict[BlobId, str] = {}
         # As in `get_many`, `sha256` deals with the rest.
         with suppress(sqlite3.Error, struct.error, TypeError, ValueError):
-            head, places = f"substr(record, 1, {_HEADER.size})", ",".join("?" * len(ids))
-            query = f"SELECT id, {head} FROM blobs WHERE id IN ({places})"
-            with self._lock:
-                pack = self._connect()
-                rows = pack.execute(query, [*map(bytes.fromhex, ids)]).fetchall() if pack else []
+            rows = self._select(f"id, substr(record, 1, {_HEADER.size})", ids)
             found = {id.hex(): _HEADER.unpack(header)[1].hex() for id, header in rows}
         return [found.get(id) or self.sha256(id) for id in ids]
 
@@ -267,14 +259,16 @@ class BlobStore(Blobs):
         with self._lock:
             if id in self._unsynced:
                 return self._unsynced[id]
-            pack, query = self._connect(), "SELECT record FROM blobs WHERE id = ?"
-            rows = pack.execute(query, (bytes.fromhex(id),)).fetchall() if pack else []
+            rows = self._select("record", [id])
             return rows[0][0] if rows else None
 
-    def _connect(self) -> sqlite3.Connection | None:
-        if not self._database and self.pack.exists():
-            self._database = disk.connect_to_read(self.pack)
-        return self._database
+    def _select(self, columns: str, ids: Sequence[BlobId]) -> list[Any]:
+        query = f"SELECT {columns} FROM blobs WHERE id IN ({','.join('?' * len(ids))})"
+        with self._lock:
+            if not self._database and self.pack.exists():
+                self._database = disk.connect_to_read(self.pack)
+            pack = self._database
+            return pack.execute(query, [*map(bytes.fromhex, ids)]).fetchall() if pack else []
 
     def _connect_to_write(self) -> sqlite3.Connection:
         if not (self._database and self._writable):

@@ -73,7 +73,7 @@ class BundleBlobs(Blobs):
         try:
             salt, digest = bytes.fromhex(entry.salt), bytes.fromhex(entry.sha256)
         except ValueError:
-            raise Altered(f"blob {id[:12]} is not what was recorded") from None
+            raise self._damaged(id) from None
         where = (archive.BLOB_DATA, entry.offset, entry.length)
         return Packed(salt, digest, entry.size, entry.base, 0, lambda: self._archive.window(*where))
 

@@ -28,8 +28,7 @@ class Cache:
         """If that is possible: the disk may be full or read-only."""
         with suppress(OSError):
             Path(self.folder).mkdir(0o700, exist_ok=True)
-            with disk.replacing(Path(self._file(name))) as temporary:
-                temporary.write_bytes(self._tag(name, data) + data)
+            disk.write(Path(self._file(name)), self._tag(name, data) + data)
 
     def stamp(self) -> str:
         """For the names of files that another program reads, and that so can't hold a tag."""

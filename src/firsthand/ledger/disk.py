@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from firsthand.errors import FirsthandError
@@ -44,30 +44,44 @@ def create(path: Path) -> int:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A new private file, which takes the place of `path` only if all goes well."""
-    temporary = temporary_name(path)
-    os.close(create(temporary))
+def _temporary(beside: Path) -> Iterator[Path]:
+    os.close(create(temporary := temporary_name(beside)))
     try:
         yield temporary
-        temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A new private file, which takes the place of `path` only if all goes well."""
+    with _temporary(path) as temporary:
+        yield temporary
+        temporary.replace(path)
+
+
+def write(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """Replaces the file whole, or not at all."""
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+        if durable:
+            sync(temporary)
+
+
+@contextmanager
+def _creating(path: Path) -> Iterator[Path]:
+    """Of several processes that race to make a file, one wins, and none sees it half written."""
+    with _temporary(path) as temporary:
+        yield temporary
+        sync(temporary)
+        with suppress(FileExistsError):
+            os.link(temporary, path)
 
 
 def create_once(path: Path, content: bytes) -> None:
-    """Of several processes that race to make a file, one wins, and none sees it half written."""
-    temporary = temporary_name(make_folder(path.parent) / path.name)
-    try:
-        with open(create(temporary), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(FileExistsError):
-            os.link(temporary, path)
-        sync(path.parent)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with _creating(make_folder(path.parent) / path.name) as temporary:
+        temporary.write_bytes(content)
+    sync(path.parent)
 
 
 def remove_tree(top: Path) -> None:
@@ -110,6 +124,12 @@ def unlock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
+@contextmanager
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
+    with open(open_lock(path), "wb") as file:
+        yield lock(file.fileno(), shared=shared, wait=wait)
+
+
 def is_locked(path: Path) -> bool:
     try:
         with path.open("rb") as file:
@@ -126,23 +146,11 @@ def connect_to_write(path: Path, timeout: float) -> sqlite3.Connection:
 
 
 def create_database(path: Path, schema: str) -> None:
-    """Makes the file whole under another name, so that nobody opens it half made."""
-    temporary = temporary_name(path)
-    os.close(create(temporary))
-    try:
-        database = _connect(temporary, "mode=rw", 0)
-        try:
-            database.executescript(
-                "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;"
-                f"{schema}; PRAGMA journal_mode = WAL"
-            )
-        finally:
-            database.close()
-        sync(temporary)
-        with suppress(FileExistsError):
-            os.link(temporary, path)
-    finally:
-        temporary.unlink()
+    with _creating(path) as temporary, closing(_connect(temporary, "mode=rw", 0)) as database:
+        database.executescript(
+            "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;"
+            f"{schema}; PRAGMA journal_mode = WAL"
+        )
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:

@@ -66,8 +66,8 @@ def encode(event: Event) -> bytes:
     try:
         return _encoder(type(event))(event)
     except UnicodeEncodeError:
-        mended = msgspec.convert(_mend(msgspec.to_builtins(event)), type(event))
-        return _encoder(type(event))(mended)
+        mended = text.map_strings(msgspec.to_builtins(event), _mend, keys=True)
+        return _encoder(type(event))(msgspec.convert(mended, type(event)))
 
 
 def too_complex(data: bytes, most_values: int = MAX_VALUES) -> bool:
@@ -142,13 +142,9 @@ def _encoder(kind: type[Event]) -> Callable[[Event], bytes]:
     return split
 
 
-def _mend(value: Any) -> Any:
+def _mend(value: str) -> str:
     """JSON from outside may hold half a surrogate pair, which UTF-8 can't. Its bytes are kept."""
-    if isinstance(value, str):
-        return _SURROGATE.sub(lambda s: text.from_bytes(s[0].encode(errors="surrogatepass")), value)
-    if isinstance(value, dict):
-        return {_mend(key): _mend(item) for key, item in value.items()}
-    return [_mend(item) for item in value] if isinstance(value, list | tuple) else value
+    return _SURROGATE.sub(lambda s: text.from_bytes(s[0].encode(errors="surrogatepass")), value)
 
 
 def decode(data: bytes, kinds: Collection[str] | None = None, select: bool = True) -> list[Event]:

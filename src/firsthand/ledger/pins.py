@@ -8,7 +8,7 @@ the blob, or the run finds the blob gone and stores it again.
 import os
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from firsthand.ledger import disk
@@ -46,7 +46,7 @@ class Pins:
         if self._release:
             return
         self._path = disk.make_folder(self._folder) / os.urandom(8).hex()
-        with _locked(self._folder.with_name("sweep.lock"), shared=True):
+        with disk.locked(self._folder.with_name("sweep.lock"), shared=True):
             self._file = disk.open_lock(self._path)
             disk.lock(self._file)
         self._sweep = disk.open_lock(self._folder.with_name("sweep.lock"))
@@ -56,7 +56,7 @@ class Pins:
 def _release(path: Path, *descriptors: int) -> None:
     # A collector under way may have read the run before its last events, and needs the pins.
     collecting = path.parent.with_name("collect.lock")
-    with suppress(OSError), _locked(collecting, shared=True, wait=False) as idle:
+    with suppress(OSError), disk.locked(collecting, shared=True, wait=False) as idle:
         if idle:
             path.unlink()
     for descriptor in descriptors:
@@ -72,17 +72,15 @@ class Sweeper:
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        with _locked(disk.make_folder(self._folder).with_name("collect.lock")):
+        with disk.locked(disk.make_folder(self._folder).with_name("collect.lock")):
             with self.excluding_runs():
                 for path in self._folder.iterdir():
                     if not disk.is_locked(path.with_suffix("")):
                         path.unlink(missing_ok=True)
             yield
 
-    @contextmanager
-    def excluding_runs(self) -> Iterator[None]:
-        with _locked(self._folder.with_name("sweep.lock")):
-            yield
+    def excluding_runs(self) -> AbstractContextManager[bool]:
+        return disk.locked(self._folder.with_name("sweep.lock"))
 
     def new_pins(self) -> Iterator[BlobId]:
         for path in self._folder.iterdir():
@@ -92,12 +90,3 @@ class Sweeper:
                     while len(pin := file.read(32)) == 32:
                         self._read[path] = file.tell()
                         yield pin.hex()
-
-
-@contextmanager
-def _locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
-    descriptor = disk.open_lock(path)
-    try:
-        yield disk.lock(descriptor, shared=shared, wait=wait)
-    finally:
-        os.close(descriptor)

@@ -10,13 +10,10 @@ from firsthand.ledger import disk
 
 
 def append(path: Path, run_id: str) -> None:
-    descriptor = disk.open_lock(path)
-    try:
+    with open(disk.open_lock(path), "wb", buffering=0) as file:
         # The line break comes first, so that a line cut short by a crash spoils no other.
-        os.write(descriptor, f"\n{run_id}".encode())
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        file.write(f"\n{run_id}".encode())
+        os.fsync(file)
 
 
 def ranks(path: Path) -> dict[str, int]:

@@ -3,10 +3,10 @@
 import hashlib
 import io
 import os
-import tempfile
 from pathlib import Path
 
 from firsthand.errors import FirsthandError
+from firsthand.ledger import disk
 from firsthand.model import hosts
 from firsthand.policy import document, locations, yaml_nodes
 
@@ -66,11 +66,10 @@ def save_host(rule: str, workspace: str) -> Path:
 def _replace(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            file.write(content)
-        if path.exists():
-            os.chmod(file.name, path.stat().st_mode)
-        os.replace(file.name, path)
+        with disk.replacing(path) as temporary:
+            temporary.write_bytes(content)
+            if path.exists():
+                temporary.chmod(path.stat().st_mode)
     except OSError as fault:
         raise FirsthandError(
             f"can't write {path}: {(fault.strerror or 'error').lower()}",

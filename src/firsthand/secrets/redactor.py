@@ -9,7 +9,7 @@ from firsthand import regex
 from firsthand.model.events import Event
 from firsthand.model.events.alerts import Secret
 from firsthand.model.events.run import Start
-from firsthand.secrets import assignments, names, shapes
+from firsthand.secrets import assignments, files, names, shapes
 from firsthand.secrets.files import Known
 from firsthand.secrets.known_values import KnownValues
 from firsthand.text import to_bytes
@@ -51,6 +51,11 @@ class Redactor:
         elif fits and len(self._known) < MOST_VALUES:
             self._known[secret.value] = secret
             self._known_values.add(secret.value)
+
+    def learn_file(self, path: str, data: bytes) -> list[Known]:
+        for known in (found := files.secrets(path, data)):
+            self.add(known)
+        return found
 
     def learn(self, events: Iterable[Event]) -> None:
         """Take in the secrets that these events make known. Whoever follows a live run calls

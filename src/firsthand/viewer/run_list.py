@@ -1,8 +1,7 @@
 """The runs that one server shows: those of a store, and perhaps one bundle."""
 
-import threading
 import time
-from collections import OrderedDict
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +25,10 @@ class RunList:
         self.store = store
         self._bundles: dict[str, Path] = {}
         self._trials: dict[str, Path] = {}  # that came back from a cluster, as bundles
-        self._open: OrderedDict[str, Answers] = OrderedDict()
         self._rows: dict[str, Any] = {}  # of runs that have ended
         self._order: list[str] = []
-        self._lock = threading.Lock()
+        # A run's reader closes when its last user is done.
+        self.answers = lru_cache(_MOST_OPEN)(lambda id: Answers(self.reader(id)))
 
     def admit(self, ref: str) -> str:
         """The id by which the page asks for this RUN. The page itself can name no file."""
@@ -43,17 +42,6 @@ class RunList:
         if bundle := self._bundles.get(id) or self._trials.get(id):
             return self.store.open(bundle)
         return self.store.open_id(self.store.resolve(id))
-
-    def answers(self, id: str) -> Answers:
-        with self._lock:
-            if id in self._open:
-                self._open.move_to_end(id)
-                return self._open[id]
-        opened = Answers(self.reader(id))
-        with self._lock:
-            if len(self._open) >= _MOST_OPEN:
-                self._open.popitem(last=False)  # its reader closes when its last user is done
-            return self._open.setdefault(id, opened)
 
     def verify(self, id: str) -> Report:
         """Always afresh, from the disk."""

@@ -50,10 +50,7 @@ class Cursor:
         if self._path is None:
             return
         try:
-            with disk.replacing(self._path) as temporary, temporary.open("wb") as file:
-                file.write(msgspec.json.encode(self.places) + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
+            disk.write(self._path, msgspec.json.encode(self.places) + b"\n", durable=True)
         except OSError as error:
             raise _unusable(self._path, error) from None
 

@@ -23,6 +23,7 @@ from firsthand.export import Level
 from firsthand.export.stream import cursor, records
 from firsthand.export.stream.following import Follower
 from firsthand.ledger import Store, disk, keys
+from firsthand.model import hosts
 
 MOST_CONSUMERS = 64
 _SHORTEST_TOKEN = 16
@@ -40,7 +41,7 @@ class Server:
         listener = _listen(address, is_private=tls is not None)
         self._token = _token(self.token_path)
         host, port = listener.getsockname()[:2]
-        self.url = f"{'wss' if tls else 'ws'}://{f'[{host}]' if ':' in host else host}:{port}/runs"
+        self.url = f"{'wss' if tls else 'ws'}://{hosts.join(host, port)}/runs"
         logging.getLogger("websockets").addHandler(logging.NullHandler())
         self._server = serve(
             self._attend,

@@ -17,6 +17,7 @@ from firsthand.agents.state import Login, Pointer, entries, json_object, read, s
 from firsthand.errors import FirsthandError
 from firsthand.gateway.access import url_rule
 from firsthand.gateway.credentials.placeholders import MARK, Secret, Secrets, placeholder
+from firsthand.ledger import disk
 from firsthand.model.hosts import HostRule
 
 Role = Literal["access", "refresh", "identity", "client_secret"]
@@ -221,16 +222,10 @@ def is_at(place: Place, host: str, port: int, tls: bool, method: str, target: st
 
 
 def _replace(path: Path, content: bytes) -> None:
-    temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
+        disk.write(path, content, durable=True)
     except OSError:
         # A full disk, or a file that is a mount point. The old token is spent, so try in place.
-        temporary.unlink(missing_ok=True)
         with open(os.open(path, os.O_WRONLY | os.O_NOFOLLOW), "wb") as file:
             file.write(content)
             file.truncate()

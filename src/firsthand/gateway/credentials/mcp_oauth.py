@@ -1,7 +1,6 @@
 """Recognises a request for an MCP server's tokens, and carries it out in the agent's place."""
 
 import asyncio
-import binascii
 import contextlib
 import re
 from urllib.parse import parse_qsl, quote_plus, unquote_plus, urlencode
@@ -14,6 +13,7 @@ from firsthand.gateway.credentials.placeholders import MARK, Secret, basic
 from firsthand.gateway.credentials.refresh import locked, refresh
 from firsthand.gateway.http.messages import Body, Request, Response, without
 from firsthand.gateway.transport.route import Route
+from firsthand.ledger.keys import to_base64
 from firsthand.model import hosts
 
 LONGEST_FORM = 64 * 1024
@@ -136,8 +136,7 @@ class TokenRequest:
             form["client_secret"] = self._client.value("client_secret")
         elif self._client:
             pair = f"{self._user}:{self._client.value('client_secret')}".encode()
-            encoded = binascii.b2a_base64(pair, newline=False).decode()
-            secrets.hold(encoded)
+            secrets.hold(encoded := to_base64(pair))
             headers = [*without(headers, {"authorization"}), ("Authorization", f"Basic {encoded}")]
         elif not (secret := form.get("client_secret", "")).endswith(MARK):
             secrets.hold(secret)  # of a client that was registered in this run

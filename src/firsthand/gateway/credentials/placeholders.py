@@ -11,6 +11,7 @@ from urllib.parse import quote
 import msgspec
 
 from firsthand import regex
+from firsthand.ledger.keys import to_base64
 from firsthand.model.hosts import HostRule
 from firsthand.secrets.names import is_credential_header
 
@@ -144,8 +145,7 @@ class Secrets:
             return secret.put(value, _wire(secret.value())) if allowed else value
         if secret.tail in (pair := basic(value)) and name.lower() == "authorization":
             real = secret.put(pair, _wire(secret.value())).encode("latin-1")
-            encoded = binascii.b2a_base64(real, newline=False).decode()
-            self.hold(encoded, value[6:].strip())
+            self.hold(encoded := to_base64(real), value[6:].strip())
             return f"Basic {encoded}"
         return value
 

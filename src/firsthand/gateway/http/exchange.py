@@ -6,6 +6,7 @@ import re
 import string
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from urllib.parse import quote
 
 from firsthand import text
@@ -19,7 +20,15 @@ from firsthand.gateway.credentials.refresh import refresh
 from firsthand.gateway.http import bodies, tap
 from firsthand.gateway.http.bodies import Capture, encoding_of
 from firsthand.gateway.http.error_responses import error_response, heeds_status, send_error
-from firsthand.gateway.http.messages import HOP, Body, Request, Responder, Response, without
+from firsthand.gateway.http.messages import (
+    HOP,
+    Body,
+    Relayed,
+    Request,
+    Responder,
+    Response,
+    without,
+)
 from firsthand.gateway.transport.route import Route
 from firsthand.gateway.transport.streams import Malformed, explain, relay
 from firsthand.model import hosts
@@ -34,20 +43,19 @@ _OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 _REFUSED_BODY_SECONDS = 1
 
 
-class _Recorded(Body):
+class _Recorded(Relayed):
     """A request's body on its way to the server."""
 
     def __init__(self, exchange: "Exchange", body: Body) -> None:
-        super().__init__()
-        self._exchange, self._body, self.done = exchange, body, body.done
+        super().__init__(body)
+        self._exchange = exchange
         self.on_end: Callable[[], None] = lambda: None
 
     async def read(self) -> bytes:
         try:
-            data = await self._body.read()
+            data = await super().read()
         except Malformed as error:
             raise _BadRequest(str(error)) from None
-        self.done, self.trailers = self._body.done, self._body.trailers
         for number, piece in enumerate(self._exchange.sent.feed(data)):
             self._exchange.search(piece)
             self._exchange.count(self._exchange.sent)
@@ -206,15 +214,8 @@ class Exchange:
         self._body.on_end = self._record_request
         if self._body.done:
             self._record_request()
-        response = await route.ask(
-            Request(
-                method=request.method,
-                target=target,
-                headers=headers,
-                body=body,
-                upgrade=request.upgrade,
-            )
-        )
+        onward = replace(request, target=target, headers=headers, body=body)
+        response = await route.ask(onward)
         if response.status == 401 and self.config.mcp and self.listener and self._true_host:
             mcp_oauth.note_challenge(self.config.mcp, route, request, response, self.event.secrets)
         try:

@@ -12,7 +12,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser, Htt
 
 from firsthand.gateway.credentials.placeholders import Headers
 from firsthand.gateway.http.messages import MAX_HEAD, Body, Request, Response, without
-from firsthand.gateway.transport.streams import Malformed, Stream, Tls
+from firsthand.gateway.transport.streams import CUT_SHORT, Malformed, Stream, Tls
 
 _CHUNK = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(?:;[^\r\n]*)?\r\n")
 _TRAILER = re.compile(r"([\w!#$%&'*+.^`|~-]+):([^\r\n\0]*)\r\n", re.ASCII)
@@ -96,7 +96,7 @@ class _Framed(Body):
 
     async def _line(self) -> bytes:
         if not (line := await self._stream.until(b"\n", 8192)):
-            raise ConnectionResetError("the connection closed in the middle of a message")
+            raise ConnectionResetError(CUT_SHORT)
         return line
 
     def close(self) -> None:
@@ -110,11 +110,14 @@ def _length(message: Request | Response, otherwise: int) -> int:
         if coding.lower() != "chunked" or message.get("content-length"):
             raise Malformed("malformed HTTP: the only Transfer-Encoding taken is chunked, alone")
         return _CHUNKED
-    if not (length := message.get("content-length")):
-        return otherwise
-    if not re.fullmatch("[0-9]{1,18}", length):
+    length = message.get("content-length")
+    return _content_length(length) if length else otherwise
+
+
+def _content_length(value: str) -> int:
+    if not (value.isascii() and value.isdigit() and len(value) < 19):
         raise Malformed("malformed HTTP: bad Content-Length")
-    return int(length)
+    return int(value)
 
 
 async def _read_head(stream: Stream) -> bytes:
@@ -132,7 +135,7 @@ async def _read_head(stream: Stream) -> bytes:
         elif lines:
             return b"".join(lines) + line
     if lines:
-        raise ConnectionResetError("the connection closed in the middle of a message")
+        raise ConnectionResetError(CUT_SHORT)
     return b""
 
 
@@ -176,9 +179,7 @@ def _lines(headers: Headers) -> str:
 def _declared(headers: Headers, otherwise: int) -> int:
     for name, value in headers:
         if name.lower() == "content-length":
-            if not (value.isascii() and value.isdigit() and len(value) < 19):
-                raise Malformed("malformed HTTP: bad Content-Length")
-            return int(value)
+            return _content_length(value)
     return otherwise
 
 

@@ -14,7 +14,7 @@ from h2.exceptions import H2Error
 from h2.settings import SettingCodes
 
 from firsthand.gateway.credentials.placeholders import Headers
-from firsthand.gateway.http.messages import MAX_HEAD, Body, Request, Responder, Response
+from firsthand.gateway.http.messages import MAX_HEAD, Body, Relayed, Request, Responder, Response
 from firsthand.gateway.transport.streams import Malformed, Stream
 
 _STREAM_WINDOW, _CONNECTION_WINDOW = 2**20, 2**24
@@ -220,10 +220,9 @@ async def serve(stream: Stream, answer: Callable[[Request, Responder], Awaitable
         method, target = pseudo.get(":method", ""), pseudo.get(":path", "")
         try:
             with contextlib.suppress(OSError, Malformed):
-                body = _Lent(channel)
-                await answer(
-                    Request(method=method, target=target, headers=headers, body=body), channel
-                )
+                body = Relayed(channel)  # its reader may be done while the response is still sent
+                request = Request(method=method, target=target, headers=headers, body=body)
+                await answer(request, channel)
         finally:
             channel.close()
 
@@ -238,19 +237,6 @@ async def serve(stream: Stream, answer: Callable[[Request, Responder], Awaitable
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-
-
-class _Lent(Body):
-    """A request's body, whose reader may be done with it while the response is still sent."""
-
-    def __init__(self, channel: _Channel) -> None:
-        super().__init__()
-        self._channel, self.done = channel, channel.done
-
-    async def read(self) -> bytes:
-        data = await self._channel.read()
-        self.done, self.trailers = self._channel.done, self._channel.trailers
-        return data
 
 
 class Http2Link:

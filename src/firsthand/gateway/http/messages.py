@@ -47,6 +47,19 @@ class Body:
         return b"".join(pieces)
 
 
+class Relayed(Body):
+    """Reads another body, which stays open when this one is closed."""
+
+    def __init__(self, body: Body) -> None:
+        super().__init__()
+        self._body, self.done = body, body.done
+
+    async def read(self) -> bytes:
+        data = await self._body.read()
+        self.done, self.trailers = self._body.done, self._body.trailers
+        return data
+
+
 @dataclass(kw_only=True)
 class Message:
     headers: Headers

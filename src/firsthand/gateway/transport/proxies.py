@@ -1,6 +1,5 @@
 """The user's own proxy, as their environment names it. No I/O."""
 
-import binascii
 import contextlib
 from collections.abc import Mapping
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -8,6 +7,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 import msgspec
 
 from firsthand.errors import FirsthandError
+from firsthand.ledger.keys import to_base64
 from firsthand.model import hosts
 
 
@@ -54,8 +54,7 @@ def _named(environ: Mapping[str, str], variable: str) -> Proxy | None:
             headers = []
             if parts.username is not None:
                 pair = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-                encoded = binascii.b2a_base64(pair, newline=False).decode()
-                headers.append(("Proxy-Authorization", f"Basic {encoded}"))
+                headers.append(("Proxy-Authorization", f"Basic {to_base64(pair)}"))
             return Proxy(host, parts.port or (443 if tls else 80), tls, headers)
     raise FirsthandError(
         f"{name} is not the URL of an HTTP proxy",

@@ -17,7 +17,7 @@ from wsproto.frame_protocol import FrameProtocol
 from firsthand.gateway.callers import Caller
 from firsthand.gateway.config import Keys, Suspended
 from firsthand.gateway.http.messages import without
-from firsthand.gateway.transport.streams import Socket, Stream, Tls
+from firsthand.gateway.transport.streams import Layer, Socket, Stream, Tls
 
 if TYPE_CHECKING:
     from firsthand.gateway.http.exchange import Exchange
@@ -26,29 +26,6 @@ _ALERT, _DATA = 21, 23
 _RECORD = 1 << 14
 _HANDSHAKE_RECORDS = 64  # at most, before the first that the traffic secret protects
 _FRAMING = {"content-length", "transfer-encoding", "expect"}
-
-
-class _Layer(Stream):
-    def __init__(self, inner: Stream) -> None:
-        super().__init__()
-        self.inner = inner
-
-    @property
-    def base(self) -> Socket:
-        return self.inner.base
-
-    async def _receive(self) -> bytes:
-        return await self.inner.read()
-
-    def send(self, data: bytes) -> None:
-        self.inner.send(data)
-
-    def end(self) -> None:
-        self.inner.end()
-
-    def close(self) -> None:
-        self.end()
-        self.inner.close()
 
 
 class _Records:
@@ -73,7 +50,7 @@ class _Records:
         return None
 
 
-class Counted(_Layer):
+class Counted(Layer):
     """Lies under the TLS of a connection that may have to be taken over."""
 
     def __init__(self, inner: Stream) -> None:
@@ -126,7 +103,7 @@ class _Way:
         return (self._iv ^ self.count - 1).to_bytes(12)
 
 
-class Session(_Layer):
+class Session(Layer):
     """The server's end of a TLS 1.3 session that another process began.
 
     Each fork of one checkpoint seals other bytes under the same key and counts. They pass only
@@ -162,7 +139,7 @@ class Session(_Layer):
             self.inner.send(self.sent.seal(b"\1\0", _ALERT))
 
 
-class _Upgraded(_Layer):
+class _Upgraded(Layer):
     """Drops the answer to a WebSocket's handshake, which the agent has had."""
 
     _answered = False
@@ -185,7 +162,7 @@ def suspend(exchange: "Exchange", client: Stream, caller: Caller) -> Suspended |
     if isinstance(client, Session):
         keys = [None] if client.inner.held else [client.received.keys(), client.sent.keys()]
     elif isinstance(client, Tls):
-        below, secret = client.below, exchange.config.authority.traffic_secret
+        below, secret = client.inner, exchange.config.authority.traffic_secret
         if not isinstance(below, Counted):
             return None
         keys = [

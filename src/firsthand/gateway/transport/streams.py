@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import cast
 
+CUT_SHORT = "the connection closed in the middle of a message"
 _READ_AHEAD = 256 * 1024
 
 
@@ -17,7 +18,7 @@ class Malformed(Exception):
 
 class Stream:
     def __init__(self) -> None:
-        self._held = b""
+        self.held = b""
 
     @property
     def base(self) -> "Socket":
@@ -42,57 +43,53 @@ class Stream:
         self.base.transport.close()
 
     async def drain(self) -> None:
-        await self.base.writable()
+        await self.base.room.wait()
 
     async def write(self, data: bytes) -> None:
         self.send(data)
-        await self.base.writable()
+        await self.base.room.wait()
 
     async def read(self) -> bytes:
         """Some bytes, or none at the end. Cancelling it loses nothing."""
-        if self._held:
-            data, self._held = self._held, b""
+        if self.held:
+            data, self.held = self.held, b""
             return data
         return await self._receive()
 
     def unread(self, data: bytes) -> None:
-        self._held = data + self._held
-
-    @property
-    def held(self) -> bytes:
-        return self._held
+        self.held = data + self.held
 
     async def more(self) -> bool:
         """Adds to `held`. False at the end."""
         data = await self._receive()
-        self._held += data
+        self.held += data
         return bool(data)
 
     async def peek(self) -> bytes:
-        if not self._held:
+        if not self.held:
             await self.more()
-        return self._held
+        return self.held
 
     async def some(self, most: int) -> bytes:
         data = await self.read()
         if not data:
-            raise ConnectionResetError("the connection closed in the middle of a message")
-        self._held = data[most:]
+            raise ConnectionResetError(CUT_SHORT)
+        self.held = data[most:]
         return data[:most]
 
     async def until(self, separator: bytes, limit: int) -> bytes:
         """Up to and with the separator. Empty if the stream ends before its first byte."""
         start = 0
-        while (at := self._held.find(separator, start, limit)) < 0:
-            if len(self._held) >= limit:
+        while (at := self.held.find(separator, start, limit)) < 0:
+            if len(self.held) >= limit:
                 raise Malformed(f"a head or line is longer than {limit:,} bytes")
-            start = max(0, len(self._held) - len(separator))
+            start = max(0, len(self.held) - len(separator))
             if not await self.more():
-                if self._held:
-                    raise ConnectionResetError("the connection closed in the middle of a message")
+                if self.held:
+                    raise ConnectionResetError(CUT_SHORT)
                 return b""
         at += len(separator)
-        data, self._held = self._held[:at], self._held[at:]
+        data, self.held = self.held[:at], self.held[at:]
         return data
 
 
@@ -110,8 +107,8 @@ class Socket(Stream, asyncio.Protocol):
         self._said_end = False
         self._error: Exception | None = None
         self._arrival: asyncio.Future[None] | None = None
-        self._room = asyncio.Event()
-        self._room.set()
+        self.room = asyncio.Event()
+        self.room.set()
 
     @classmethod
     async def over(cls, connected: socket.socket) -> "Socket":
@@ -146,19 +143,19 @@ class Socket(Stream, asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._error = None if self.ended else exc
-        self._room.set()
+        self.room.set()
         self.eof_received()
 
     def pause_writing(self) -> None:
-        self._room.clear()
+        self.room.clear()
 
     def resume_writing(self) -> None:
-        self._room.set()
+        self.room.set()
 
     @property
     def quiet(self) -> bool:
         """Open, with nothing waiting to be read."""
-        return not (self.ended or self._pieces or self._held)
+        return not (self.ended or self._pieces or self.held)
 
     def _wake(self) -> None:
         if self._arrival and not self._arrival.done():
@@ -183,31 +180,44 @@ class Socket(Stream, asyncio.Protocol):
         self.bytes_out += len(data)
         self.transport.write(data)
 
-    async def writable(self) -> None:
-        await self._room.wait()
-
     def end(self) -> None:
         self._said_end = True
         with contextlib.suppress(OSError):
             self.transport.write_eof()
 
 
-class Tls(Stream):
-    def __init__(self, inner: Stream, context: ssl.SSLContext, server: str | None) -> None:
-        """`server` is the name to verify; with None, this end is the server."""
+class Layer(Stream):
+    """Lies over another stream. This one passes all on as it is."""
+
+    def __init__(self, inner: Stream) -> None:
         super().__init__()
-        self._inner = inner
-        self._in, self._out = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = context.wrap_bio(self._in, self._out, server is None, server)
-        self._ended = self._said_end = False
+        self.inner = inner
 
     @property
     def base(self) -> Socket:
-        return self._inner.base
+        return self.inner.base
 
-    @property
-    def below(self) -> Stream:
-        return self._inner
+    async def _receive(self) -> bytes:
+        return await self.inner.read()
+
+    def send(self, data: bytes) -> None:
+        self.inner.send(data)
+
+    def end(self) -> None:
+        self.inner.end()
+
+    def close(self) -> None:
+        self.end()
+        self.inner.close()
+
+
+class Tls(Layer):
+    def __init__(self, inner: Stream, context: ssl.SSLContext, server: str | None) -> None:
+        """`server` is the name to verify; with None, this end is the server."""
+        super().__init__(inner)
+        self._in, self._out = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._in, self._out, server is None, server)
+        self._ended = self._said_end = False
 
     @property
     def protocol(self) -> str:
@@ -222,14 +232,14 @@ class Tls(Stream):
                 pass
             finally:
                 self._flush()
-            if not (data := await self._inner.read()):
+            if not (data := await self.inner.read()):
                 raise ConnectionResetError("the connection closed during the TLS handshake")
             self._in.write(data)
 
     def _flush(self) -> None:
         if self._out.pending:
             with contextlib.suppress(BrokenPipeError):
-                self._inner.send(self._out.read())
+                self.inner.send(self._out.read())
 
     def _decrypt(self) -> bytes:
         pieces = []
@@ -246,7 +256,7 @@ class Tls(Stream):
 
     async def _receive(self) -> bytes:
         while not (data := self._decrypt()) and not self._ended:
-            if raw := await self._inner.read():
+            if raw := await self.inner.read():
                 self._in.write(raw)
             else:
                 self._ended = True
@@ -255,20 +265,16 @@ class Tls(Stream):
     def send(self, data: bytes) -> None:
         if data:
             self._tls.write(data)
-            self._inner.send(self._out.read())
+            self.inner.send(self._out.read())
 
     def end(self) -> None:
         if not self._said_end:
             self._said_end = True
             # OpenSSL's shutdown would choke on data that has arrived and is not yet read.
             with contextlib.suppress(ssl.SSLError):
-                self._held += self._decrypt()
+                self.held += self._decrypt()
                 self._tls.unwrap()
             self._flush()
-
-    def close(self) -> None:
-        self.end()
-        self._inner.close()
 
     def abort(self) -> None:
         self._said_end = True

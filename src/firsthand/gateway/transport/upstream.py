@@ -7,6 +7,7 @@ import itertools
 import os
 import socket
 import ssl
+from asyncio.staggered import staggered_race
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 
@@ -58,7 +59,7 @@ class Dialer:
 
     def __init__(self, config: GatewayConfig, reach: DialerState, local_port: int) -> None:
         self._config, self._reach, self._local_port = config, reach, local_port
-        self._access, self.proxies = config.access, config.proxies
+        self._access, self._proxies = config.access, config.proxies
         self._verdicts: dict[tuple[str, str, int], tuple[str, str] | None] = {}
 
     async def resolve(self, host: str) -> list[str]:
@@ -105,7 +106,7 @@ class Dialer:
 
     async def for_tls(self, host: str, port: int) -> Stream:
         """A connection on which TLS can begin."""
-        if not (proxy := self.proxies.choose(host, port, tls=True)):
+        if not (proxy := self._proxies.choose(host, port, tls=True)):
             return await self.direct(host, port)
         stream = await self._to_proxy(proxy, host, port)
         async with asyncio.timeout(_CONNECT_SECONDS):
@@ -122,7 +123,7 @@ class Dialer:
             return stream
 
     async def for_plain_http(self, host: str, port: int) -> tuple[Stream, Http1Link]:
-        proxy = self.proxies.choose(host, port, tls=False)
+        proxy = self._proxies.choose(host, port, tls=False)
         stream = await (self._to_proxy(proxy, host, port) if proxy else self.direct(host, port))
         link = Http1Link(stream)
         if proxy:
@@ -183,26 +184,11 @@ async def connect(
                 await loop.sock_connect(made, (address, port))
         return made
 
-    waiting = list(addresses)
-    running: set[asyncio.Task[socket.socket]] = set()
-    errors: list[BaseException] = []
-    try:
-        while waiting or running:
-            if waiting:
-                running.add(asyncio.create_task(attempt(waiting.pop(0))))
-            patience = _NEXT_ADDRESS_SECONDS if waiting else None
-            done, _ = await asyncio.wait(
-                running, timeout=patience, return_when=asyncio.FIRST_COMPLETED
-            )
-            for task in done:
-                running.remove(task)
-                if not (error := task.exception()):
-                    return await Socket.over(task.result())
-                errors.append(error)
-    finally:
-        for task in running:
-            if not task.cancel() and not task.exception():
-                task.result().close()
+    attempts = [functools.partial(attempt, address) for address in addresses]
+    connected, _, errors = await staggered_race(attempts, _NEXT_ADDRESS_SECONDS)
+    if connected:
+        return await Socket.over(connected)
+    assert errors[0]
     number = getattr(errors[0], "errno", None)
     raise OSError(number, os.strerror(number)) if number else errors[0]
 
