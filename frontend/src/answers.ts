@@ -68,7 +68,7 @@ export interface Ran {
   scaffolding: boolean;
   attribution: string;
 }
-export interface Deed {
+export interface Act {
   verb: string;
   target: string;
   seq: number;
@@ -94,7 +94,7 @@ export interface Sent {
 }
 export interface Done {
   processes: Ran[];
-  deeds: Deed[];
+  acts: Act[];
   edits: Edit[];
   requests: Sent[];
   unlisted: Record<string, number>;

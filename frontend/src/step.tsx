@@ -36,7 +36,7 @@ function Sides({ detail }: { detail: Detail }) {
   ];
   const matters = (done: Done) =>
     done.processes.some((each) => `${each.id}` === place.process) ||
-    [...done.processes, ...done.deeds, ...done.edits].some(
+    [...done.processes, ...done.acts, ...done.edits].some(
       (each) => cited.has(each.seq) || `${each.seq}` === place.event,
     );
   const title = (
@@ -103,11 +103,11 @@ function Sides({ detail }: { detail: Detail }) {
   );
 }
 
-const tally = ({ processes, deeds, edits }: Done) =>
+const tally = ({ processes, acts, edits }: Done) =>
   [
     processes.length && count(processes.length, "process", "processes"),
-    deeds.length + edits.length &&
-      count(deeds.length + edits.length, "file or host", "files and hosts"),
+    acts.length + edits.length &&
+      count(acts.length + edits.length, "file or host", "files and hosts"),
   ]
     .filter(Boolean)
     .join(", ");
@@ -134,7 +134,7 @@ function Flags({ findings }: { findings: Finding[] }) {
 function Call({ call, step, findings }: { call: Proposal; step: number; findings: Finding[] }) {
   const { done } = call;
   const { imported } = useRun().overview;
-  const isIdle = !(done.processes.length || done.deeds.length || done.edits.length);
+  const isIdle = !(done.processes.length || done.acts.length || done.edits.length);
   return (
     <section class={`card ${findings[0]?.severity ?? ""}`}>
       <Flags findings={findings} />

@@ -1,7 +1,7 @@
 // What one owner did: its tree of processes, then its files and hosts.
 
 import { useState } from "preact/hooks";
-import type { Deed, Done, Edit, Ran } from "./answers";
+import type { Act, Done, Edit, Ran } from "./answers";
 import { useAnswer } from "./ask";
 import { Await, Code, Fold, Text, useInSight } from "./parts";
 import { link, useRun } from "./place";
@@ -16,16 +16,14 @@ const isWrapper = ({ handed, argv }: Ran) => handed !== "" && !argv.includes(han
 export function Work({ done, step }: { done: Done; step: number }) {
   const { cited, place } = useRun();
   const matters = (each: { seq: number }) => cited.has(each.seq) || `${each.seq}` === place.event;
-  const deeds = done.deeds.toSorted((a, b) => VERBS.indexOf(a.verb) - VERBS.indexOf(b.verb));
-  const news = deeds
-    .filter((each) => !each.routine)
-    .filter((each, at) => at < FEW || matters(each));
+  const acts = done.acts.toSorted((a, b) => VERBS.indexOf(a.verb) - VERBS.indexOf(b.verb));
+  const news = acts.filter((each) => !each.routine).filter((each, at) => at < FEW || matters(each));
   const edits = done.edits
     .filter((each) => !each.routine)
     .filter((each, at) => at < FEW || matters(each));
   const rest = [
     ...done.edits.filter((each) => !edits.includes(each)),
-    ...deeds.filter((each) => !news.includes(each)),
+    ...acts.filter((each) => !news.includes(each)),
   ];
   const unlisted = Object.entries(done.unlisted).map(
     ([verb, number]) => `${number.toLocaleString("en")} more ${verb}`,
@@ -33,8 +31,8 @@ export function Work({ done, step }: { done: Done; step: number }) {
   return (
     <div class="work">
       <Tree processes={done.processes} step={step} />
-      {news.map((deed) => (
-        <DeedLine key={`${deed.verb}${deed.seq}`} deed={deed} step={step} />
+      {news.map((act) => (
+        <ActLine key={`${act.verb}${act.seq}`} act={act} step={step} />
       ))}
       {done.requests.map((sent) => (
         <a
@@ -59,7 +57,7 @@ export function Work({ done, step }: { done: Done; step: number }) {
         <Fold open={rest.some(matters)} label={count(rest.length, "other file")}>
           {rest.map((each) =>
             "verb" in each ? (
-              <DeedLine key={`${each.verb}${each.seq}`} deed={each} step={step} />
+              <ActLine key={`${each.verb}${each.seq}`} act={each} step={step} />
             ) : (
               <EditLine key={each.seq} edit={each} step={step} open={false} />
             ),
@@ -75,14 +73,14 @@ export function Work({ done, step }: { done: Done; step: number }) {
   );
 }
 
-function DeedLine({ deed, step }: { deed: Deed; step: number }) {
+function ActLine({ act, step }: { act: Act; step: number }) {
   const { overview, cited } = useRun();
   return (
-    <a class={`line ${cited.has(deed.seq) ? "cited" : ""}`} href={link({ step, event: deed.seq })}>
-      <span class="verb">{deed.verb}</span>
-      <code class="grow">{short(deed.target, overview)}</code>
-      {deed.count > 1 && <span class="quiet">×{deed.count}</span>}
-      {deed.denied && <span class="tag high">{deed.denied}</span>}
+    <a class={`line ${cited.has(act.seq) ? "cited" : ""}`} href={link({ step, event: act.seq })}>
+      <span class="verb">{act.verb}</span>
+      <code class="grow">{short(act.target, overview)}</code>
+      {act.count > 1 && <span class="quiet">×{act.count}</span>}
+      {act.denied && <span class="tag high">{act.denied}</span>}
     </a>
   );
 }

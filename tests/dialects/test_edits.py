@@ -38,7 +38,7 @@ def test_a_result_is_replaced_added_to_or_emptied(dialect):
 
     assert results(lambda it: it.replace_result("a", "1")) == {"a": "1", "b": "two"}
     assert results(lambda it: it.append_to_result("b", "why")) == {"a": "one", "b": "two\n\nwhy"}
-    assert results(lambda it: it.drop_result("a")) == {"a": "", "b": "two"}
+    assert results(lambda it: it.replace_result("a", "")) == {"a": "", "b": "two"}
 
 
 def test_an_image_in_a_result_survives_an_addition():

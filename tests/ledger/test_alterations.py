@@ -194,7 +194,7 @@ def test_a_redacted_event_cannot_speak_for_a_public_field(store, rendition):
 def test_a_checkpoint_kept_elsewhere_exposes_a_holder_of_the_key(user, store, monkeypatch):
     run = sample.record(store, 1)
     with store.open(run) as reader:
-        note = list(reader.checkpoints())[2]
+        note = list(reader.batches())[2].note
     assert 1 < Checkpoint.read(note).size < 50
     user.write({"kept": note.replace("\n", "\r\n")})
     user.firsthand("verify", run, "--checkpoint", "kept")

@@ -76,7 +76,8 @@ def test_a_run_can_be_read_and_followed_while_it_is_written(store):
     assert [event.kind for event in following] == ["end"]
     assert (reader.info.status, reader.info.exit_code) == ("done", 0)
     assert [json.loads(line)["seq"] for line in reader.lines(after=0)] == [1, 2]
-    notes = [independent.read_checkpoint(note, str(reader.key)) for note in reader.checkpoints(1)]
+    signed = [*(batch.note for batch in reader.batches(1)), reader.checkpoint()]
+    notes = [independent.read_checkpoint(note, str(reader.key)) for note in signed]
     assert [(size, sealed) for _, size, _, sealed in notes] == [(3, False), (3, True)]
 
 

@@ -26,4 +26,4 @@ DIALECTS: tuple[Dialect, ...] = (Messages(), Responses(), ChatCompletions(), Gem
 
 def dialect_of(target: str) -> Dialect | None:
     path = target.partition("?")[0].rstrip("/")
-    return next((dialect for dialect in DIALECTS if dialect.speaks(path)), None)
+    return next((dialect for dialect in DIALECTS if path.endswith(dialect.paths)), None)

@@ -27,9 +27,7 @@ _STOPS = {
 class Messages(Dialect):
     name = "anthropic"
     history = "messages"
-
-    def speaks(self, path: str) -> bool:
-        return path.endswith("/v1/messages")
+    paths = ("/v1/messages",)
 
     def head(self, body: Json, path: str) -> Head:
         # A tool without a schema may be one that the server runs, such as its web search.

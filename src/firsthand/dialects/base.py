@@ -68,9 +68,7 @@ class Dialect(ABC):
 
     name: str
     history: str  # the key of the request's list of messages
-
-    @abstractmethod
-    def speaks(self, path: str) -> bool: ...
+    paths: tuple[str, ...]  # how the paths of its requests end
 
     @abstractmethod
     def head(self, body: Json, path: str) -> Head:

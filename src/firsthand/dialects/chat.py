@@ -21,9 +21,7 @@ _STOPS = {"length": "length", "content_filter": "refusal", "error": "error"}
 class ChatCompletions(Dialect):
     name = "chat"
     history = "messages"
-
-    def speaks(self, path: str) -> bool:
-        return path.endswith("/chat/completions")
+    paths = ("/chat/completions",)
 
     def head(self, body: Json, path: str) -> Head:
         tools = [tool[tool.get("type", "function")] for tool in body.get("tools") or ()]

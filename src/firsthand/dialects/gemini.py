@@ -19,9 +19,7 @@ _STOPS = {"MAX_TOKENS": "length", "MALFORMED_FUNCTION_CALL": "error"} | dict.fro
 class Gemini(Dialect):
     name = "gemini"
     history = "contents"
-
-    def speaks(self, path: str) -> bool:
-        return path.endswith((":generateContent", ":streamGenerateContent"))
+    paths = (":generateContent", ":streamGenerateContent")
 
     def unwrap(self, body: Json) -> Json:
         return body.get("request", body)  # type: ignore[no-any-return]

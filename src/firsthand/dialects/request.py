@@ -115,10 +115,6 @@ class ModelRequest:
     def append_to_result(self, call: str, text: str) -> bool:
         return self._edit_result(call, text, append=True)
 
-    def drop_result(self, call: str) -> bool:
-        """Leaves the result empty: every API refuses a call that has none."""
-        return self._edit_result(call, "", append=False)
-
     def add_message(self, text: str, after: str = "") -> bool:
         """Adds a user's message at the end, or after the results of which call `after` has one."""
         index = len(self._messages)

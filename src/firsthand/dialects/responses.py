@@ -31,9 +31,7 @@ _BUILT_IN = ("local_shell", "shell", "apply_patch", "computer", "computer_use_pr
 class Responses(Dialect):
     name = "responses"
     history = "input"
-
-    def speaks(self, path: str) -> bool:
-        return path.endswith(("/responses", "/responses/compact"))
+    paths = ("/responses", "/responses/compact")
 
     def head(self, body: Json, path: str) -> Head:
         probe = "probe" if body.get("generate") is False else ""

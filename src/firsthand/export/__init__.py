@@ -1,6 +1,7 @@
 """A run in the formats that other tools read. Each format is one module, named in FORMATS.
+Its `write(reader, path, request)` fills the file, and returns what the user should know of it.
 
-The page is the viewer's, which lies above this package, so `cli.html` writes that one.
+The page is the viewer's, which lies above this package, so `cli.render.html` writes that one.
 """
 
 import importlib
@@ -11,7 +12,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal, Protocol, cast
+from typing import BinaryIO, Literal
 
 from firsthand.errors import FirsthandError
 from firsthand.ledger import Reader, Store, disk
@@ -36,11 +37,6 @@ class Request:
     checkpoints: bool = False  # put gVisor's images in a bundle
 
 
-class Format(Protocol):
-    def write(self, reader: Reader, path: Path, request: Request) -> list[str]:
-        """Fill the file at `path`, and return what the user should know of it."""
-
-
 def export(reader: Reader, format: str, output: str, request: Request) -> list[str]:
     if format not in FORMATS:
         raise FirsthandError(f"there is no format {format!r}", f"Choose from {', '.join(FORMATS)}.")
@@ -50,7 +46,7 @@ def export(reader: Reader, format: str, output: str, request: Request) -> list[s
         from firsthand.export import collector
 
         return collector.send(reader, output, request)
-    module = cast(Format, importlib.import_module(f"{__name__}.{format}"))
+    module = importlib.import_module(f"{__name__}.{format}")
     return deliver(output, request.store, lambda path: module.write(reader, path, request))
 
 

@@ -62,9 +62,8 @@ class _Trajectories:
         if not (owner := story.owner(event)) or not owner.call:
             return
         if isinstance(event, Change):
-            self._effects[owner.call, "changes"].append(
-                {"path": event.path, "change": event.change}
-            )
+            changed = {"path": event.path, "change": event.change}
+            self._effects[owner.call, "changes"].append(changed)
         elif (process := story.processes[event.process]).seq == event.seq:
             ran = {"exe": event.exe, "argv": event.argv, "exit_code": process.exit_code}
             self._effects[owner.call, "processes"].append(present(ran))

@@ -11,9 +11,10 @@ from collections import deque
 
 from firsthand.audit.findings.places import Places
 from firsthand.audit.story.model import Call, Story
-from firsthand.export import line_copiers, truncated_secrets, withheld_output
+from firsthand.export import truncated_secrets, withheld_output
 from firsthand.export.edits import Edits
 from firsthand.export.flow import Carried, Flow
+from firsthand.export.line_copiers import copies_lines
 from firsthand.export.secret_files import SecretFiles
 from firsthand.export.secret_lines import SecretLines
 from firsthand.export.touched_files import Touched
@@ -146,9 +147,7 @@ class Exposure:
         if (text := shell.handed(event.argv)) is not None:
             source = self._named(text, event.cwd)
         else:
-            source = (
-                "" if line_copiers.copies_lines(program.tool, program.args) else self._any_source()
-            )
+            source = "" if copies_lines(program.tool, program.args) else self._any_source()
         if source:
             flow.give(event.process, Carried(source, True), event)
 
@@ -165,7 +164,7 @@ class Exposure:
             path = posixpath.normpath(posixpath.join(cwd, word))
             if is_secret_file(path) or path in self._secret_files.recorded:
                 is_plain = all(
-                    not each.dynamic and line_copiers.copies_lines(each.program, each.argv[1:])
+                    not each.dynamic and copies_lines(each.program, each.argv[1:])
                     for each in commands
                     if each.program not in ("eval", "source", "shopt", "setopt", *shell.SHELLS)
                 )

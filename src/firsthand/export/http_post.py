@@ -33,7 +33,7 @@ class Endpoint:
             is_plain = is_whole = False
         if not is_plain or not is_whole or "@" in parts.netloc:
             raise FirsthandError(
-                "that is not an address to post to",
+                "that is not a URL to post to",
                 "Give http://HOST[:PORT]/PATH or https://..., with no user name or password.",
             )
         self.url, self.host = url, parts.netloc
@@ -52,5 +52,5 @@ class Endpoint:
             raise Undelivered(f"can't reach {self.host}: {reason}") from None
         except ValueError:  # its words would quote the value
             raise FirsthandError(
-                f"a header for {self.host} is not valid", "Remove its line breaks and odd letters."
+                f"a header for {self.host} is not valid", "Remove line breaks and non-ASCII text."
             ) from None

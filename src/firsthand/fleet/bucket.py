@@ -38,7 +38,7 @@ class Bucket:
         folders = [each for each in (found[2] or "").split("/") if each] if found else []
         if not found or {".", ".."} & set(folders) or not "".join(folders).isprintable():
             raise FirsthandError(
-                f"{url[:80]!r} is not a place in a bucket",
+                f"{url[:80]!r} is not the URL of a bucket",
                 "Write s3://BUCKET or s3://BUCKET/FOLDER. For a store other than Amazon's,\n"
                 "also set AWS_ENDPOINT_URL.",
             )

@@ -109,7 +109,7 @@ class Archive:
             is_file = stat.S_IFMT(member.external_attr >> 16) in (0, stat.S_IFREG)
             if not is_file or not _NAME.fullmatch(member.orig_filename):
                 raise Altered(
-                    f"the bundle holds {member.orig_filename[:80]!r}, which no bundle may"
+                    f"the bundle holds {member.orig_filename[:80]!r}, which is no part of a bundle"
                 )
         if len(members) != len(self.members):
             raise Altered("the bundle holds two files of one name")

@@ -68,8 +68,7 @@ def collect(store: Store, dry_run: bool = False) -> Collected:
 
 
 def _sizes(blobs: BlobStore) -> dict[BlobId, int]:
-    files = {path.parent.name + path.name: path for path in blobs.folder.glob("??/*")}
-    sizes = {id: path.stat().st_size for id, path in files.items() if is_id(id)}
+    sizes = {id: blobs.file(id).stat().st_size for id in blobs.file_ids() if is_id(id)}
     if blobs.pack.exists():
         with closing(disk.connect_to_read(blobs.pack)) as pack:
             sizes.update(pack.execute("SELECT lower(hex(id)), length(record) FROM blobs"))

@@ -88,11 +88,6 @@ class Reader:
         """The latest signed note: the seal, if there is one."""
         raise NotImplementedError
 
-    def checkpoints(self, after: int = -1) -> Iterator[str]:
-        """The signed notes that cover an event after this one. A bundle has only its last."""
-        if Checkpoint.read(note := self.checkpoint()).size > after + 1:
-            yield note
-
     def secret(self, purpose: str) -> bytes:
         """A key that only those who can read the run have: its store's, or one for the bundle."""
         raise NotImplementedError

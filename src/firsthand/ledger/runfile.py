@@ -105,17 +105,6 @@ class RunFile(Reader):
             raise CutShort(f"{self.path} holds no events", "Its recorder stopped as it began.")
         return str(notes[0][0])
 
-    def checkpoints(self, after: int = -1) -> Iterator[str]:
-        last = self.checkpoint()
-        query = "SELECT first, checkpoint FROM batches WHERE first >= ? ORDER BY first LIMIT 256"
-        begin = "SELECT coalesce(max(first), 0) FROM batches WHERE first <= ?"
-        [(low,)] = self._query(tuple[int], begin, after + 1)
-        while rows := self._query(tuple[int, str], query, low):
-            yield from (note for _, note in rows if Checkpoint.read(note).size > after + 1)
-            low = rows[-1][0] + 1
-        if Checkpoint.read(last).sealed:
-            yield last
-
     def secret(self, purpose: str) -> bytes:
         return self._secret(purpose)
 

@@ -67,7 +67,7 @@ class Layout:
         """Why the kernel can't enforce this policy, if it can't."""
         for clause in self.clauses:
             if clause.effect == "ask":
-                return f"rule {clause.rule} has `ask`, and a hook can't wait for an answer"
+                return f"rule {clause.rule} has `ask`, and the kernel can't wait for an answer"
         if (patterns := self._patterns()) > MAX_PATTERNS:
             return f"the rules have {patterns:,} patterns, and there is room for {MAX_PATTERNS}"
         if len(self._tables) > MAX_BYTES:

@@ -166,10 +166,8 @@ class Replay:
                 | kernel.Link()
                 | kernel.Unlink()
             ):
-                file, unlink = (
-                    File(event.path, self.node(event.path)),
-                    type(event) is kernel.Unlink,
-                )
+                file = File(event.path, self.node(event.path))
+                unlink = type(event) is kernel.Unlink
                 return judge.touch(pid, file, unlink), lambda: judge.touched(pid, file, unlink)
             case kernel.Connect() if event.address and event.port not in (0, 53):
                 return self._connect(event)

@@ -72,7 +72,7 @@ def starter(workspace: str) -> str:
         ),
     )
     # Only the user knows how the tests are run, and a wrong guess would refuse every commit.
-    lines = ["Name your test command here, then remove the marks.", *rule.splitlines()]
+    lines = ["Name your test command here, then uncomment this rule.", *rule.splitlines()]
     tests = "".join(f"  # {line}\n" for line in lines)
     presets = ", ".join(kind[1] for kind in kinds)
     sources = "\n".join(f'  source SECRET = file "**/{name}"' for name in _env_files(workspace))

@@ -20,10 +20,10 @@ from firsthand.secrets import (
     public_rules,
     shapes,
     urls,
-    value_kinds,
 )
 from firsthand.secrets.formats import Setting
 from firsthand.secrets.paths import is_secret_file
+from firsthand.secrets.value_kinds import could_be_secret, has_random_part, is_words, looks_random
 
 __all__ = ["LARGEST", "Known", "in_text", "is_secret_file", "secrets", "values"]
 
@@ -128,7 +128,7 @@ def _in_secret_file(path: str, content: str) -> Iterator[_Value]:
         elif all(setting.stray for setting in found):
             yield from ((file, line, False) for line in lines if _is_bare(line, path, []))
     for start, end, name in shapes.find(rest, public=False):
-        if value_kinds.could_be_secret(rest[start:end]):
+        if could_be_secret(rest[start:end]):
             yield name, rest[start:end], True
 
 
@@ -138,7 +138,7 @@ def _is_bare(line: str, path: str, found: list[Setting]) -> bool:
         return False
     is_setting = any(each.name.isupper() or names.is_secret_name(each.name) for each in found)
     is_marker = line.startswith("-----") or urls.is_url(line)
-    return not (is_marker or (is_setting and " " in line)) and value_kinds.could_be_secret(line)
+    return not (is_marker or (is_setting and " " in line)) and could_be_secret(line)
 
 
 def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
@@ -151,7 +151,7 @@ def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
         openly = {start for start, _, _ in urls.secrets(value, names.is_credential_header)}
         for start, end, _ in urls.secrets(value, names.is_credential_header, private=True):
             yield name, value[start:end], is_named or start in openly
-    elif not value_kinds.could_be_secret(value) or "PRIVATE KEY" in value:
+    elif not could_be_secret(value) or "PRIVATE KEY" in value:
         return
     elif setting.stray:
         if len(value) >= names.SHORTEST and _is_odd(value):
@@ -168,23 +168,20 @@ def _unless_plain(setting: Setting, file: str) -> Iterator[_Value]:
     elif _NUMBER.fullmatch(value) or names.is_digest_name(name):
         return
     elif names.is_plain_name(name):
-        if value_kinds.has_random_part(value) or (_SYMBOL.search(value) and " " not in value):
+        if has_random_part(value) or (_SYMBOL.search(value) and " " not in value):
             yield name, value, False
-    elif len(value) < names.SHORTEST or (value_kinds.is_words(value) and len(value) < longest_word):
+    elif len(value) < names.SHORTEST or (is_words(value) and len(value) < longest_word):
         yield from _with_name(setting)
     else:
-        yield name, value, len(value) >= 20 and value_kinds.looks_random(value)
+        yield name, value, len(value) >= 20 and looks_random(value)
 
 
 def _is_odd(word: str) -> bool:
     """Of a word in a comment: whether it could be an old password."""
     has_both = any(map(str.isdigit, word)) and any(map(str.isalpha, word))
-    if not (has_both or value_kinds.has_random_part(word) or _SYMBOL.search(word.rstrip("!"))):
+    if not (has_both or has_random_part(word) or _SYMBOL.search(word.rstrip("!"))):
         return False
-    return (
-        not (value_kinds.is_words(word) or _VERSION.fullmatch(word))
-        and sum(map(str.isalnum, word)) >= 4
-    )
+    return not (is_words(word) or _VERSION.fullmatch(word)) and sum(map(str.isalnum, word)) >= 4
 
 
 def _with_name(setting: Setting) -> Iterator[_Value]:
@@ -200,10 +197,8 @@ def _in_ordinary_file(path: str, content: str) -> Iterator[_Value]:
     is_settings = paths.is_settings_file(path)
     if is_settings and len(content) <= _LARGEST_SETTINGS:
         lowered = content.lower()
-        is_telling = "://" in content or any(
-            word in lowered for word in (*assignments.WORDS, "_pat")
-        )
-        is_telling = is_telling or any(word in lowered for word in (*names.FOREIGN, "\\u"))
+        words = (*assignments.WORDS, *names.FOREIGN, "_pat", "\\u", "://")
+        is_telling = any(word in lowered for word in words)
         private = "mcp" in path.rpartition("/")[2] or "mcpservers" in lowered.replace("_", "")
         for setting in formats.settings("", content) if is_telling else ():
             yield from _if_named(setting, private)
@@ -240,14 +235,14 @@ def _if_named(setting: Setting, private: bool) -> Iterator[_Value]:
     if urls.is_url(value):
         private |= names.is_secret_name(name)
         for start, end, _ in urls.secrets(value, names.is_credential_header, private):
-            if len(part := value[start:end]) >= _LONG_PASSWORD or not value_kinds.is_words(part):
+            if len(part := value[start:end]) >= _LONG_PASSWORD or not is_words(part):
                 yield name or "token", part, False
-    elif not (names.is_secret_name(name) and value_kinds.could_be_secret(value)) or "${" in value:
+    elif not (names.is_secret_name(name) and could_be_secret(value)) or "${" in value:
         return
     elif _VERSION.fullmatch(value) or (" " in value and assignments.mentions_secret(value)):
         return  # of a package called rpassword; the words of a form
     elif names.is_password_name(name) or (_SURELY_NAMED.search(name) and " " not in value):
-        if len(value) >= _LONG_PASSWORD or not value_kinds.is_words(value):
+        if len(value) >= _LONG_PASSWORD or not is_words(value):
             yield name.strip("-"), value, False
         elif names.is_password_name(name):
             yield from _with_name(setting)
@@ -273,9 +268,7 @@ def _inside(value: str) -> Iterator[str]:
         decoded = base64.b64decode(value + "==").decode(errors="surrogateescape").strip()
         if decoded.isprintable():
             parts = (decoded, decoded.partition(":")[2])  # of `user:password`
-            yield from (
-                part for part in parts if len(part) >= 8 and value_kinds.could_be_secret(part)
-            )
+            yield from (part for part in parts if len(part) >= 8 and could_be_secret(part))
 
 
 def _key_lines(content: str) -> Iterator[_Value]:

@@ -104,6 +104,6 @@ class EditableText:
             index = bisect_right(starts, start)
             if not index or found[index - 1].end < end:
                 raise FirsthandError(
-                    f"after this edit, {mark} would no longer be known for a secret",
+                    f"after this edit, {mark} would no longer be recognised as a secret",
                     "Keep the words on either side of the mark, or delete it. Nothing was sent.",
                 )

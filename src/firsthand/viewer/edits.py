@@ -67,7 +67,7 @@ class Originals:
 
     def _result(self, call: str) -> EditableText:
         if call not in self._told:
-            raise FirsthandError(f"step {self._step} is told no result of a call {call}")
+            raise FirsthandError(f"step {self._step} has no result of call {call} in its request")
         return EditableText(self._told[call], self._source.redactor, LONGEST)
 
     def _file(self, typed: str) -> tuple[EditableText, str]:

@@ -50,7 +50,7 @@ class Listing(Struct, kw_only=True):
 
 
 class _Unshown(Exception):
-    pass
+    """Its words say why a file's content is not shown."""
 
 
 def folder(source: OpenRun, tree: str) -> list[Item]:

@@ -50,9 +50,9 @@ def write(
     for step in story.all_steps():
         detail = hold("step", step=str(step.step))
         for done in [it["done"] for it in detail["calls"]] + [it for _, it in detail["others"]]:
-            listed = done["requests"] + done["edits"] + done["deeds"] + done["processes"]
+            listed = done["requests"] + done["edits"] + done["acts"] + done["processes"]
             linked += [each["seq"] for each in listed]
-            touched.update(each["target"] for each in done["deeds"])
+            touched.update(each["target"] for each in done["acts"])
             touched.update(each["path"] for each in done["edits"])
             edits += done["edits"]
     for edit in sorted(edits, key=lambda each: each["routine"])[:MOST_FILES]:

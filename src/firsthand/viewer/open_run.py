@@ -43,10 +43,8 @@ class OpenRun:
             self.refresh()
         elif is_long and not whole and not audit.is_remembered:
             # A secret that is learnt late must be hidden in the early steps too.
-            self._lookout, self.redactor = (
-                Lookout(reader.blobs, key, stated_by(reader)),
-                redactor_of(reader),
-            )
+            self._lookout = Lookout(reader.blobs, key, stated_by(reader))
+            self.redactor = redactor_of(reader)
             self.unread = audit.info.events
             self.refresh()
         else:

@@ -43,7 +43,7 @@ class Ran(Struct, kw_only=True):
     attribution: str
 
 
-class Action(Struct):
+class Act(Struct):
     verb: str
     target: str
     seq: int
@@ -72,7 +72,7 @@ class Sent(Struct):
 
 class Done(Struct, kw_only=True):
     processes: list[Ran]
-    deeds: list[Action]
+    acts: list[Act]
     edits: list[Edit]
     requests: list[Sent]
     unlisted: dict[str, int]
@@ -154,7 +154,7 @@ def detail(source: OpenRun, number: int, process: int = 0) -> Detail:
         duration=source.ms(step.ended_ns) - source.ms(step.started_ns),
         usage=(step.input_tokens, step.output_tokens),
         calls=calls,
-        others=[(who, it) for who, it in others if it.processes or it.deeds or it.edits],
+        others=[(who, it) for who, it in others if it.processes or it.acts or it.edits],
     )
 
 
@@ -271,8 +271,8 @@ def _done(
 
     return Done(
         processes=_tree(source, [story.processes[id] for id in listed], call, keep),
-        deeds=[
-            Action(
+        acts=[
+            Act(
                 act.verb,
                 act.target,
                 act.seq,

@@ -74,9 +74,8 @@ class Chart:
             case Reply() if event.turn in self._turns:
                 self._turns[event.turn].end = at
             case Snapshot() if workspace in event.trees:
-                self._trees["end" if event.step is None else str(event.step)] = event.trees[
-                    workspace
-                ]
+                name = "end" if event.step is None else str(event.step)
+                self._trees[name] = event.trees[workspace]
             case Change() if is_source(event.path, workspace):
                 # A change is recorded at the next snapshot; it was made before its writer ended.
                 if writer := story.processes.get(event.process):

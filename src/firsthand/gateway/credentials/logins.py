@@ -10,7 +10,7 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from urllib.parse import parse_qsl, quote, quote_plus
 
 from firsthand.agents.state import Login, Pointer, entries, json_object, read, spell, string, table
@@ -75,8 +75,7 @@ class HeldLogin:
         return [place for url in urls if (place := server_place(url))]
 
     def _pointer(self, role: Role) -> Pointer:
-        pointer: Pointer = getattr(self.login, role)
-        return pointer
+        return cast(Pointer, getattr(self.login, role))
 
     @property
     def present(self) -> bool:
