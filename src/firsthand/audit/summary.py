@@ -136,7 +136,7 @@ def _interventions(story: Story) -> Iterator[tuple[str, str]]:
     for each in story.resumes:
         if each.changes:
             words = f"Step {each.step} went on after a pause with {changed(each)}"
-            yield "edited", f"{words}. A call's result is shown as the agent gave it."
+            yield "edited", f"{words}. The original results are shown below."
 
 
 def _has_said(said: list[tuple[str, str]]) -> bool:

@@ -30,9 +30,9 @@ from firsthand.progress import Progress
     "--withhold",
     type=click.Choice(get_args(export.Level)),
     default="secrets",
-    help="secrets (the default), with .git, HOME and files that the run did not touch; those and "
-    "HTTP bodies with the conversation; all contents, arguments and output; or nothing, which a "
-    "bundle needs to be forked or restored.",
+    help="What to leave out. secrets (the default): secrets, .git, HOME and files that the run did "
+    "not use. bodies: also HTTP bodies and the conversation. contents: also all files, arguments "
+    "and output. nothing: export it all, as a fork or a restore needs.",
 )
 @click.option("--signing-key", metavar="FILE", default="", help="Sign a bundle with this key.")
 @click.option(

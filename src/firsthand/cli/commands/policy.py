@@ -83,7 +83,7 @@ def _in_kernel(settings: Settings, workspace: str) -> str:
     try:
         machine_checks.kernel_rules(tables.compile_tables(settings.rules, anchors).data)
     except FirsthandError as error:
-        return f"can't be enforced, so the supervisor is used: {error.cause}"
+        return f"not available ({error.cause}); the default sensor enforces them"
     return "the kernel can enforce them"
 
 
