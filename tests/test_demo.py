@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -18,6 +19,8 @@ def test_the_demo_catches_the_tests_sending_a_secret_out(user):
         if line.startswith("  firsthand"):
             said = user.firsthand(*line.split()[1:]).stdout
     assert "a  high secret-sent" in said, "the last compares it with a fork that has no secret"
+    fork = "import firsthand; print(firsthand.load('demo').fork(4).exit_code)"
+    assert user.outside(sys.executable, "-c", fork).strip() == "0", "Python finds its model too"
 
 
 @pytest.mark.root

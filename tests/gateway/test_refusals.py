@@ -277,7 +277,7 @@ def test_without_isolation_the_gateway_serves_no_process_outside_the_run(user, s
         (("--allow-host", "example.test:99999"), "Ports run from"),
         (("--allow-host", "127.0.0.1"), "Name the port"),
         (("--allow-host", "127.0.0.1:80", "--publish", "80"), "both published and allowed"),
-        (("--unread-host", "npm"), "can't be held to methods"),
+        (("--unread-host", "npm"), "can't be limited to methods"),
         (("--unread-host", "*.test", "--secret", "LANG=a.test"), "to put a key in"),
         (("--secret", "MISSING=example.test"), "no such variable"),
         (("--secret", "LANG=*"), "every host"),

@@ -1,12 +1,12 @@
 """What a fork is asked to be."""
 
 import os
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
 from firsthand.errors import FirsthandError
+from firsthand.model.options import plain
 
 LARGEST_FILE = 256 << 20
 _LISTS = ("remove_files", "drop_results", "env", "allow_hosts", "secrets")
@@ -35,14 +35,6 @@ class Request(msgspec.Struct, kw_only=True, omit_defaults=True):
     @classmethod
     def of(cls, **values: Any) -> "Request":
         """From Python values, which may be paths, and one string for a list of one."""
-
-        def plain(value: Any) -> Any:
-            if isinstance(value, Mapping):
-                return {plain(key): each for key, each in value.items()}
-            if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-                return [plain(each) for each in value]
-            return os.fspath(value) if isinstance(value, os.PathLike) else value
-
         values = {name: plain(value) for name, value in values.items()}
         values |= {name: [values[name]] for name in _LISTS if isinstance(values.get(name), str)}
         try:

@@ -1,7 +1,7 @@
 """What a run is asked to be. `RunSpec` is what it becomes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -62,12 +62,6 @@ class Options(
     @classmethod
     def of(cls, values: dict[str, Any]) -> "Options":
         """From Python values, which may be paths."""
-
-        def plain(value: Any) -> Any:
-            if isinstance(value, list | tuple):
-                return [plain(each) for each in value]
-            return os.fspath(value) if isinstance(value, os.PathLike) else value
-
         try:
             return msgspec.convert({name: plain(value) for name, value in values.items()}, cls)
         except msgspec.ValidationError as error:
@@ -75,6 +69,15 @@ class Options(
                 f"an option is wrong: {error}",
                 f"The options are {', '.join(cls.__struct_fields__)}.",
             ) from None
+
+
+def plain(value: Any) -> Any:
+    """A Python caller's value, with strings for its paths and lists for its collections."""
+    if isinstance(value, Mapping):
+        return {plain(key): each for key, each in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [plain(each) for each in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def check_name(name: str) -> None:

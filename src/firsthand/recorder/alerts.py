@@ -103,7 +103,7 @@ class Alerts(Part):
         if (lookout := self._concluded()) is None:
             fault = f"{type(self._fault).__name__}: {self._fault}"
             return (
-                [f"run {run} is recorded, but could not be judged ({fault})"] if self._fault else []
+                [f"run {run} is recorded, but its analysis failed ({fault})"] if self._fault else []
             )
         from firsthand.audit import remember, summary
 

@@ -119,7 +119,7 @@ class Network(Part):
         for rule in self._access.unread_rules:
             if not rule.whole:
                 raise FirsthandError(
-                    f"--unread-host can't be held to methods or paths, as in {rule}",
+                    f"--unread-host can't be limited to methods or paths, as in {rule}",
                     "Name the host alone, or use --allow-host.",
                 )
             keyed = (place for secret in self._secrets.all for place, _ in secret.places)

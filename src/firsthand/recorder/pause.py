@@ -108,7 +108,7 @@ class Pause(Part, Interceptor):
             self._step, self._due = step, ""
             self._changed.notify_all()
         if reason != "asked":  # else the screen would only seem to hang
-            go_on = f"`firsthand resume {recording.id}` goes on"
+            go_on = f"continue with `firsthand resume {recording.id}`"
             with contextlib.suppress(OSError):
                 os.write(2, f"firsthand: paused before step {step}; {go_on}\r\n".encode())
 

@@ -106,12 +106,12 @@ def _check(flags: Options, needs_workspace: bool) -> None:
     if flags.record == "lite" and flags.syscalls == "all":
         raise FirsthandError(
             "--record lite leaves out what --syscalls all asks for",
-            "Drop the one or the other. Nothing was run.",
+            "Leave one of the two out. Nothing was run.",
         )
     isolation.check(flags.isolation, bool(flags.checkpoints or flags.checkpoint_budget))
     for field, flag in _NEED_A_SANDBOX.items():
         if getattr(flags, field) and not isolation.KINDS[flags.isolation].isolates:
             raise FirsthandError(
                 f"{flag} needs a sandbox, and --isolation {flags.isolation} has none",
-                "Drop the one or the other. Nothing was run.",
+                "Leave one of the two out. Nothing was run.",
             )
