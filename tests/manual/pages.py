@@ -12,7 +12,7 @@ from firsthand.cli import _firsthand
 from support.user import REPOSITORY
 
 PAGES = [
-    REPOSITORY / "README.md",
+    *(REPOSITORY / f"{name}.md" for name in ("README", "CONTRIBUTING", "SECURITY")),
     *sorted(REPOSITORY.glob("docs/**/*.md")),
     *sorted(REPOSITORY.glob("examples/**/README.md")),
 ]

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from firsthand.errors import FirsthandError
+from firsthand.ledger import disk
 
 FILE = "limits.json"
 _STAMP = "limits.checked"
@@ -38,9 +39,7 @@ def load(store: Path) -> Limits:
 
 def save(store: Path, limits: Limits) -> None:
     store.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = store / f"{FILE}.{os.getpid()}"
-    draft.write_bytes(msgspec.json.encode(limits))
-    draft.replace(store / FILE)
+    disk.write(store / FILE, msgspec.json.encode(limits))
     (store / _STAMP).unlink(missing_ok=True)
 
 
