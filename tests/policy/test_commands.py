@@ -22,8 +22,8 @@ def test_init_writes_a_file_that_checks_and_governs_the_next_run(user):
     assert recorded["texts"] == [path.read_text()]
     assert "already" in user.firsthand("init", status=1).stderr
 
-    marked = path.read_text().split("marks.\n")
-    path.write_text(marked[0] + "marks.\n" + marked[1].replace("  # ", "  "))
+    marked = path.read_text().split("this rule.\n")
+    path.write_text(marked[0] + "this rule.\n" + marked[1].replace("  # ", "  "))
     assert "tests-first" in user.firsthand("policy", "check").stdout
     assert json.loads(user.firsthand("policy", "schema").stdout)["title"] == "firsthand policy"
 
