@@ -32,6 +32,10 @@ def files(origin: Origin, scratch: Path) -> list[tuple[str, str]]:
         elif name == "project":
             name = "given"
         path = scratch / f"policy-{number}.yaml"
+        if governed.exact_paths:
+            from firsthand.policy.document import EXACT_PATHS
+
+            words += EXACT_PATHS
         path.write_bytes(words.encode(errors="replace"))
         layers.append((name, str(path)))
     return [*layers, ("given", given)] if given else layers

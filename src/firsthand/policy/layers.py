@@ -259,10 +259,12 @@ def _keep_apart(own: Rules, higher: Rules, guarded: Rules, layer: str) -> Rules:
     touched = {source.label for source in own.sources} | set(own.agent_takes)
     stricter = {label for label, _ in uses} - {label for label, wanted in uses if not wanted}
     cleared = {source.label for source in own.sources if source.kind == "declassify"}
+    # The source of a label that excuses is read as exact, which would narrow the original.
+    narrowed = own.negated_labels() & {s.label for s in higher.sources if not s.pattern.exact}
     copies = {
         label: f"{label}@{layer}"
         for label, _ in uses
-        if label in touched and (label in cleared or label not in stricter)
+        if label in narrowed or (label in touched and (label in cleared or label not in stricter))
     }
 
     def renamed(when: Expression) -> Expression:

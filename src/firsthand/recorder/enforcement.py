@@ -101,6 +101,7 @@ class Enforcement(Part, Interceptor):
                         replace(each, path=text.from_os(each.path)) for each in settings.layers
                     ],
                     texts=settings.texts,
+                    exact_paths=False,
                     domain=settings.domain,
                     rules=[rule.name for rule in rules.rules],
                     labels=self._tables.labels if self._tables else [],
