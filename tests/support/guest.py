@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from support import quick
 from support.user import REPOSITORY, SYSTEM_PATH, TOOLS, need
 
 KERNEL = Path(os.environ.get("FIRSTHAND_TEST_KERNEL", TOOLS / "kernel"))
@@ -105,6 +106,7 @@ class Guest:
     """
 
     def __init__(self, folder, ports=(), cores=1):
+        sys.audit(quick.NEEDS, "a kernel")
         if platform.machine() != "x86_64":
             pytest.skip("the guest runs this machine's programs, and is x86-64")
         if not (KERNEL / "vmlinux").exists():
