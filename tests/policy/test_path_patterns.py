@@ -5,12 +5,17 @@ import functools
 import random
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from firsthand.errors import FirsthandError
+from firsthand.fork import policy as fork_policy
 from firsthand.model import path_patterns
+from firsthand.model.events.policy import Governed, Layer
 from firsthand.policy import document, guard_messages, language, patterns
+from firsthand.policy.layers import Settings
 from firsthand.policy.patterns import Anchors
 from firsthand.policy.reference import Evaluator, File
 from firsthand.policy.tables import compile_tables
@@ -134,6 +139,32 @@ def test_a_source_covers_a_folders_contents_unless_another_block_excuses_by_its_
     for when in ("A", "not A"):
         rule = language.parse(f'rule r: block read file "/w/out" if {when}')
         assert refused(source + rule, INSIDE, "/w/out") == ["/w/out"]
+
+
+def test_an_untrusted_layer_cannot_narrow_a_source_by_using_its_label_with_not():
+    settings = Settings("/w", "/h")
+    higher = 'source S = file "config/prod" rule r: block read file "/w/out" if S'
+    for name, rules in (("user", higher), ("project", 'rule mine: block exec "x" if not S')):
+        settings.add(Layer(name, name, "", name == "user"), f"rules: |\n  {rules}\n")
+    assert refused(settings.rules, INSIDE, "/w/out") == ["/w/out"]
+
+
+def test_a_fork_reads_a_policy_as_its_parent_did(tmp_path):
+    layers, texts = [Layer("project", "/w/firsthand.yaml", "")], [f"rules: |\n  {RULE}"]
+    for fields, found in (({}, []), ({"exact_paths": False}, [INSIDE])):
+        recorded = iter([Governed(layers=layers, texts=texts, **fields)])
+        parent = SimpleNamespace(is_bundle=False, events=lambda kinds, it=recorded: it)
+        origin = SimpleNamespace(parent=parent, workspace="/w", request=SimpleNamespace(policy=""))
+        _, path = fork_policy.files(origin, tmp_path)[-1]
+        assert refused(document.parse(Path(path).read_text(), path).rules, INSIDE) == found
+
+
+def test_a_folders_rule_is_enforced_in_a_run_and_in_its_fork(user):
+    user.write(
+        {"firsthand.yaml": f"rules: |\n  {RULE}\n", "config/prod/db": "x", "config/dev": "y"}
+    )
+    assert user.sh("cat config/prod/db config/dev; true").stdout == "y"
+    assert user.firsthand("fork", "last", "--step", 1).stdout == "y"
 
 
 def test_a_name_above_the_workspace_does_not_stand_for_every_file():
