@@ -5,6 +5,7 @@ import pytest
 from firsthand import text
 from firsthand.policy.starter import starter
 from firsthand.secrets import Redactor, files, is_secret_file
+from support import secret_values
 from support.made_up import Maker
 
 BODY = [Maker(seed).letters(64) for seed in range(4)]
@@ -62,7 +63,7 @@ def test_secret_files_are_known_by_name():
     ],
 )
 def test_the_values_of_a_secret_file_are_found(path, content, expected):
-    assert set(files.values(path, content)) == expected
+    assert set(secret_values.values(path, content)) == expected
 
 
 def test_what_plainly_is_no_secret_stays_readable():

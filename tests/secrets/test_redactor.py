@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from firsthand.agents import Profile
 from firsthand.model.events.run import Start
-from firsthand.secrets import Known, Redactor, files, names
+from firsthand.secrets import Known, Redactor, names
+from support import secret_values
 
 ALNUM = string.ascii_letters + string.digits
 
@@ -151,7 +152,7 @@ def test_hostile_text_is_searched_in_one_pass(unit):
     text = unit * (100_000 // len(unit)) + " @ " + VALUE
     assert VALUE not in Redactor(b"key", [Known("A", VALUE), *others]).text(text)
     for path in (".env", "app.py"):
-        assert VALUE not in files.values(path, text)
+        assert VALUE not in secret_values.values(path, text)
 
 
 @given(st.text(), st.text(min_size=8), st.text())

@@ -6,6 +6,7 @@ import pytest
 
 from firsthand.home.git.setting_rules import holds_secret
 from firsthand.secrets import Redactor, files, is_secret_file
+from support import secret_values
 from support.made_up import SAVED_AS, Maker
 
 TOKEN, PASSWORD = Maker(3).letters(28), "Plover4Thistle61"
@@ -59,9 +60,9 @@ def test_cookies_salts_and_words(form, secret):
 
 def test_a_file_whose_name_says_so_holds_a_bare_secret():
     for path in (".vault_pass", "vault-password.txt", "ops/db_password", "api_token"):
-        assert list(files.values(path, TOKEN + "\n")) == [TOKEN], path
+        assert list(secret_values.values(path, TOKEN + "\n")) == [TOKEN], path
     assert is_secret_file(".vault_pass") and not is_secret_file("bin/reset_password")
-    assert files.values("VERSION", TOKEN) == files.values("token.py", TOKEN) == {}
+    assert secret_values.values("VERSION", TOKEN) == secret_values.values("token.py", TOKEN) == {}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeVar, overload
@@ -159,17 +159,15 @@ class Reader:
         for batch in self.batches(after, names):
             yield from _decode(batch, names, after)
 
-    def follow(
-        self, kinds: Kinds = None, after: int = -1, stop: Callable[[], bool] = lambda: False
-    ) -> Iterator[Event]:
-        """Like `events`, but waits for more until the run is over, or `stop` says so."""
+    def follow(self, kinds: Kinds = None, after: int = -1) -> Iterator[Event]:
+        """Like `events`, but waits for more until the run is over."""
         names = _names(kinds)
         while True:
             live = self.is_live()
             for batch in self.batches(after):
                 yield from _decode(batch, names, after)
                 after = batch.first + batch.size - 1
-            if not live or stop():
+            if not live:
                 return
             time.sleep(_POLL)
 

@@ -25,7 +25,7 @@ from firsthand.secrets.formats import Setting
 from firsthand.secrets.paths import is_secret_file
 from firsthand.secrets.value_kinds import could_be_secret, has_random_part, is_words, looks_random
 
-__all__ = ["LARGEST", "Known", "in_text", "is_secret_file", "secrets", "values"]
+__all__ = ["LARGEST", "Known", "in_text", "is_secret_file", "secrets"]
 
 LARGEST = 1 << 20  # bytes of a file that are searched for values
 _MOST_CAUTIOUS = 1000  # values of one file, so that a large one leaves room for others
@@ -86,11 +86,6 @@ def in_text(content: str) -> Iterator[Known]:
     for name, value in _by_shape(_telling_lines(content)):
         if name not in shapes.CERTAIN and names.is_distinct(value):
             yield Known(name[-128:], value, "", True)
-
-
-def values(path: str, content: str) -> dict[str, str]:
-    """The secrets in a file, each with its name."""
-    return {known.value: known.name for known in secrets(path, text.to_bytes(content[:LARGEST]))}
 
 
 def _is_piece(known: Known, found: dict[str, Known]) -> bool:
