@@ -40,7 +40,7 @@ def test_without_lsm_the_supervisor_enforces_and_the_ebpf_sensor_says_why_not(go
     assert why in refused.stderr and not (user.workspace / "ran").exists()
     assert governed.tries(out="touch out") == ["out"]
     assert [run["sensor"] for run in user.json("list")] == ["supervisor"]
-    assert f"supervisor is used: {why}" in user.firsthand("policy", "check", governed.file).stdout
+    assert f"not available ({why}" in user.firsthand("policy", "check", governed.file).stdout
 
 
 def run_tests(guest, files, chosen):

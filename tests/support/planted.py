@@ -190,7 +190,9 @@ def score(user):
                 f"{process['call'] or process['owner']}, not {truth[process['id']]}: {line}"
             )
     writes, wrong_writes = 0, []
-    for event in user.json("events", "last", "--kind", "open,rename,change", "--path", "./**/*tag*"):
+    for event in user.json(
+        "events", "last", "--kind", "open,rename,change", "--path", "./**/*tag*"
+    ):
         if event.get("access") != "read" and not event.get("errno"):
             tag = TAG.search(event["path"].removeprefix(str(user.workspace)))[0]
             seen.add(tag)
