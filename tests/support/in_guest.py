@@ -20,7 +20,7 @@ from firsthand import cli
 from firsthand.sensors.ebpf import evaluator, libbpf, lsm, programs
 from support.user import User
 
-PACKAGES = "recorder gateway sandbox snapshots ledger audit policy redaction agents dialects"
+PACKAGES = "recorder gateway isolation home snapshots ledger audit policy secrets agents dialects"
 TABLES = "actors carriers named writable connections judged reading notes stand_ins waiting"
 
 
@@ -34,7 +34,7 @@ def empty(loaded, name):
 def loaded_once():
     for name in PACKAGES.split():
         package = importlib.import_module(f"firsthand.{name}")
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             if not module.name.endswith("__main__"):
                 importlib.import_module(module.name)
     for name in ("cli.commands.run", "cli.commands.events", "sensors.ebpf.sensor"):
