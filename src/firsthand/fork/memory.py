@@ -1,7 +1,6 @@
 """Forks that restore the agent itself, from the checkpoint that was taken at the step."""
 
 import hashlib
-import importlib
 import os
 import signal
 import time
@@ -146,8 +145,8 @@ def check_survived(run: str) -> None:
 
 def _load_gateway() -> None:
     """While the sandbox is restored, and not after."""
-    for module in ("server", "resuming"):
-        importlib.import_module(f"firsthand.gateway.{module}")
+    import firsthand.gateway.server
+    import firsthand.gateway.transport.resuming  # noqa: F401
 
 
 def _checkpoint(origin: Origin) -> Checkpoint:
