@@ -122,8 +122,12 @@ class Explanations(Interceptor):
                 owner = story.owner(remark.event)
                 is_named = call in story.calls and remark.about in story.calls[call].paths
                 tried = is_named or (owner and owner.call == call)
+                # The agent's own requests, such as a check for updates, are nothing to the model.
+                is_errand = remark.event.kind == "request" and not (owner and owner.call)
                 with self._lock:
                     del self._remarks[key]
+                    if is_errand:
+                        continue
                     if not remark.about or (tried and remark.words not in self._said):
                         said.setdefault(call, []).append(remark.words)
                         self._said.update([remark.words] if remark.about else [])
