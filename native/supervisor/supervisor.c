@@ -61,8 +61,11 @@ int main(int argc, char **argv)
     /* In these cases the workload could have stopped it. */
     if ((!run->isolated || kernel->exposes_process_1) && !spec->collects)
         kill(run->launcher, SIGCONT);
-    while (wait(NULL) > 0)
-        ;
+    /* A child whose parent was killed in the act of making it is traced, and known to nobody. */
+    int status;
+    for (pid_t tid; (tid = waitpid(-1, &status, __WALL)) > 0;)
+        if (WIFSTOPPED(status))
+            kill(tid, SIGKILL);
     int number = WIFSIGNALED(command_status) ? WTERMSIG(command_status) : 0;
     events_frame(DONE, number ? 128 + number : WEXITSTATUS(command_status), number, exec_errno);
     return 0;
