@@ -1,18 +1,18 @@
 """What recording costs, beside other tracers and sandboxes: one table, as Markdown.
 
-    python bench/overhead.py [--work NAME ...] [--way NAME ...] [--minutes N | --rounds N]
+    python bench/overhead.py [--work NAME ...] [--way NAME ...] [--rounds N]
 
 The ways take turns, in an order that rotates. A cell is the median of its runs, each set against
-the bare run of its own round. In brackets is a 95% interval for that median, or with fewer than six
-runs their range; then comes the number of runs. A way that is slow at some work runs it less often.
-All happens in a network namespace of its own, with a fresh HOME and a made-up key, and with a store
-that has been used before. The eBPF sensor needs root. `lite` is `--record lite`, and `unisolated`
-is `--isolation none`. Rows that are timed inside leave out launch and seal.
+the bare run of its own round, with a 95% interval in brackets. A row goes on until those intervals
+settle its aims, or its time is spent. All happens as an ordinary user in a network namespace of its
+own, with a fresh HOME and a made-up key, and with a store that has been used before. `lite` is
+`--record lite`, and `unisolated` is `--isolation none`. Rows that are timed inside leave out launch
+and seal.
 """
 
 import argparse
 import contextlib
-import math
+import functools
 import os
 import platform
 import re
@@ -29,12 +29,14 @@ from typing import NamedTuple
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
+import figures
+import supplies
 import workloads
-from ways import USUAL, WAYS, Unavailable
+from ways import WAYS, Unavailable
 
 from firsthand.ledger.disk import remove_tree
 from support import namespaces
-from support.user import TOOLS, User
+from support.user import User
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -42,32 +44,54 @@ PR_SET_CHILD_SUBREAPER = 36
 class Work(NamedTuple):
     title: str
     job: Callable
-    share: float  # of the time; those with none run only when they are named
+    aims: dict[str, float]  # by the way
+    seconds: int = 90  # after which no round begins, once there are enough for an interval
     figure: str = "whole"  # launch to exit, as a ratio; or added, inside, or memory
-    ways: tuple[str, ...] = tuple(WAYS)
-    longest: int = 45  # seconds that one run may take
+    ways: tuple[str, ...] = ("bare", "supervisor", "ebpf", "strace")  # against the first
+    lasts: bool = False  # every run has the same HOME and workspace
 
 
-WORK = {
-    "start-up": Work("`true`, launch to exit", workloads.plain("true"), 0.05, "added"),
-    "mixed": Work("mixed work", workloads.script("mixed"), 0.36, longest=120),
-    "agent": Work("Claude Code, 30 steps", workloads.agent, 0.28, longest=180),
-    "execs": Work("1,000 execs", workloads.script("execs"), 0.05),
-    "opens": Work("100,000 opens", workloads.script("opens"), 0.1, longest=150),
-    "parallel-build": Work("100 C files, in parallel", workloads.script("parallel-build"), 0),
-    "loop": Work("Python loop, timed inside", workloads.loop, 0.06, "inside"),
-    "get": Work("local GET, timed inside", workloads.get, 0.04, "inside"),
-    "write": Work("10 MB write, timed inside", workloads.write, 0.05, "inside"),
-    "idle": Work("added memory (PSS), idle", workloads.idle, 0.01, "memory"),
+def _aims(supervisor, ebpf):
+    return {"supervisor": supervisor, "ebpf": ebpf}
+
+
+_PEERS = ("bare", "supervisor", "ebpf", "strace", "sandbox-runtime")
+USUAL = {
+    "start-up": Work("`true`", workloads.plain("true"), _aims(100, 100), 20, "added", _PEERS),
+    "agent": Work("Claude Code, 30 steps", workloads.agent, _aims(1.25, 1.10), 150),
+    "mixed": Work("Mixed work", workloads.script("mixed"), _aims(1.20, 1.08), 150),
+    "install": Work("A new venv and `pip install`", workloads.install, _aims(1.12, 1.05), 150),
+    "search": Work(
+        "`rg` ten times", workloads.in_node_project("search"), _aims(4.0, 1.6), lasts=True
+    ),
+    "copy": Work("Delete and copy", workloads.in_node_project("copy"), _aims(2.5, 1.8), lasts=True),
+    "gvisor": Work(
+        "Mixed work, against runsc",
+        workloads.script("mixed"),
+        {"gvisor": 1.5},
+        ways=("runsc", "gvisor"),
+    ),
+    "patient-agent": Work(
+        "Claude Code, 2 s a reply", functools.partial(workloads.agent, reply_seconds=2), {}
+    ),
+    "idle": Work("Added memory (PSS), idle", workloads.idle, {}, 0, "memory", _PEERS),
+}
+WORK = USUAL | {
+    "execs": Work("1,000 execs", workloads.script("execs"), {}),
+    "opens": Work("100,000 opens", workloads.script("opens"), {}),
+    "parallel-build": Work("100 C files, in parallel", workloads.script("parallel-build"), {}),
+    "loop": Work("Python loop, timed inside", workloads.loop, {}, figure="inside"),
+    "get": Work("Local GET, timed inside", workloads.get, {}, figure="inside"),
+    "write": Work("10 MB write, timed inside", workloads.write, {}, figure="inside"),
     "steps": Work(
-        "added memory (PSS), step 200 and 2,000",
+        "Added memory (PSS), step 200 and 2,000",
         workloads.steps,
-        0.01,
-        "memory",
-        ("bare", "supervisor", "ebpf"),
-        longest=120,
+        {},
+        figure="memory",
+        ways=("bare", "supervisor", "ebpf"),
     ),
 }
+LONGEST = 180  # seconds that one run may take
 
 
 def descendants():
@@ -96,21 +120,26 @@ def end_all():
             os.kill(pid, signal.SIGKILL)
 
 
-def measure(work, way, folder):
-    """One run's figures: seconds, or megabytes each time that the job waits for a line."""
+def new_user(folder):
     user = User(Path(tempfile.mkdtemp(dir=folder)))
     user.env["FIRSTHAND_HOME"] = str(folder / "store")
+    return user
+
+
+def measure(work, way, user):
+    """One run's figures: seconds, or megabytes each time that the job waits for a line."""
     with work.job(user) as job, tempfile.TemporaryFile("w+") as errors:
         command = [*WAYS[way](user, job), *job.command]
         stdin = subprocess.PIPE if work.figure == "memory" else subprocess.DEVNULL
         streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": errors}
-        figures, limit = [], threading.Timer(work.longest, end_all)
+        sizes, limit = [], threading.Timer(LONGEST, end_all)
+        os.sync()  # or a run's own flush would pay for what the one before it wrote
         limit.start()
         began = time.perf_counter()
         with subprocess.Popen(command, cwd=user.workspace, env=user.env, **streams) as process:
             while process.stdin and process.stdout.readline():
                 time.sleep(1)
-                figures.append(megabytes())
+                sizes.append(megabytes())
                 os.write(process.stdin.fileno(), b"\n")
             output = process.stdout.read()
         seconds = time.perf_counter() - began
@@ -120,48 +149,57 @@ def measure(work, way, folder):
             while os.wait():
                 pass
         errors.seek(0)
-        if seconds >= work.longest:
-            raise Unavailable(f"over {work.longest} s")
+        if seconds >= LONGEST:
+            raise Unavailable(f"over {LONGEST} s")
         if process.returncode or not job.check():
             said = [line for line in errors if line.strip() and not line.startswith(("Us", "Try"))]
             raise Unavailable((said or [f"failed with {process.returncode}"])[0].strip()[:120])
-    remove_tree(user.home.parent)
-    return figures or [float(output) if work.figure == "inside" else seconds]
+    return sizes or [float(output) if work.figure == "inside" else seconds]
 
 
-def row(work, ways, folder, seconds, rounds):
-    """Each way's runs as pairs of its figures and the bare ones, or else why it has none."""
-    cells = {way: [] if way in work.ways else "not measured" for way in ways}
-    spent = dict.fromkeys(ways, 0.0)
-    taking = [way for way in ways if way in work.ways]
-    for turn in range(rounds or 1000):
-        taken = {}
+def row(work, folder, rounds=0):
+    """Each way's runs as pairs of its figures and the first way's, or else why it has none."""
+    cells = {way: [] for way in work.ways}
+    lasting = new_user(folder) if work.lasts else None
+    if lasting:  # untimed: firsthand has seen this project before
+        measure(work, "supervisor", lasting)
+    began, turn = time.monotonic(), 0
+    while True:
+        turn += 1
+        taking, taken = [way for way in cells if not isinstance(cells[way], str)], {}
         for way in taking[turn % len(taking) :] + taking[: turn % len(taking)]:
-            before = time.monotonic()
+            user = lasting or new_user(folder)
             try:
-                taken[way] = measure(work, way, folder)
+                taken[way] = measure(work, way, user)
             except Unavailable as reason:
                 cells[way] = str(reason)
-            spent[way] += time.monotonic() - before
-        if "bare" not in taken:
-            return dict.fromkeys(ways, cells["bare"])
-        for way, figures in taken.items():
-            cells[way].append((figures, taken["bare"]))
-        # A way that uses up its part of the time in one run is not run again.
-        allowed = math.inf if rounds else seconds / len(taken)
-        taking = [way for way in taken if way == "bare" or spent[way] / (turn + 1) < allowed]
-        next_round = sum(spent[way] for way in taking) / (turn + 1)
-        if not rounds and sum(spent.values()) + next_round / 2 > seconds:
-            break
-    return cells
+            if not lasting:
+                remove_tree(user.home.parent)
+        if work.ways[0] not in taken:
+            return dict.fromkeys(cells, cells[work.ways[0]])
+        for way, own in taken.items():
+            cells[way].append((own, taken[work.ways[0]]))
+        late = time.monotonic() - began > work.seconds
+        if turn >= (rounds or figures.FEWEST) and (rounds or late or settled(work, cells)):
+            return cells
 
 
-def interval(values):
-    """The order statistics that hold the median with 95% confidence, whatever the distribution."""
-    values, n = sorted(values), len(values)
-    tails = [sum(math.comb(n, k) for k in range(cut + 1)) / 2**n for cut in range(n)]
-    cut = max((cut for cut, tail in enumerate(tails) if tail <= 0.025), default=0)
-    return values[cut], values[-1 - cut]
+def settled(work, cells):
+    return all(
+        figures.verdict(values(work, way, cells[way])[0], aim) != "unsettled"
+        for way, aim in work.aims.items()
+        if isinstance(cells.get(way), list)
+    )
+
+
+def values(work, way, runs):
+    """With their unit."""
+    if way != work.ways[0] and work.figure != "added":
+        return [own[0] / base[0] for own, base in runs], "\u00d7"
+    seconds = [own[0] for own, _ in runs]
+    if min(seconds) >= 1 and work.figure != "added":
+        return seconds, " s"
+    return [each * 1000 for each in seconds], " ms"
 
 
 def cell(work, way, runs):
@@ -172,16 +210,7 @@ def cell(work, way, runs):
             return ""
         columns = zip(*(map(float.__sub__, own, bare) for own, bare in runs), strict=True)
         return ", ".join(f"{statistics.median(column):.0f}" for column in columns) + " MB"
-    if way == "bare" or work.figure == "added":
-        values = [own[0] for own, _ in runs]
-        scale, unit = (1, " s") if min(values) >= 1 else (1000, " ms")
-        values = [value * scale for value in values]
-        digits = 0 if min(values) >= 10 else 2
-    else:
-        values, unit, digits = [own[0] / bare[0] for own, bare in runs], "\u00d7", 2
-    low, high = interval(values)
-    spread = f" [{low:.{digits}f}, {high:.{digits}f}]" * (len(runs) > 1)
-    return f"{statistics.median(values):.{digits}f}{unit}{spread} n={len(runs)}"
+    return figures.shown(*values(work, way, runs), work.aims.get(way))
 
 
 def print_row(*cells):
@@ -212,26 +241,23 @@ def apart():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    usual = [name for name, work in WORK.items() if work.share]
-    parser.add_argument("--work", nargs="+", choices=WORK, default=usual)
-    parser.add_argument("--way", nargs="+", choices=list(WAYS)[1:], default=USUAL)
-    parser.add_argument("--minutes", type=float, default=6.5, help="about how long all work takes")
+    parser.add_argument("--work", nargs="+", choices=WORK, default=list(USUAL))
+    parser.add_argument("--way", nargs="+", choices=list(WAYS)[1:], help="in place of each row's")
     parser.add_argument("--rounds", type=int, default=0, help="so many, however long they take")
     arguments = parser.parse_args()
-    if "agent" in arguments.work and not (TOOLS / "node_modules/.bin/claude").exists():
-        sys.exit("Claude Code is not in .tools: `scripts/setup --tests` installs it.")
-    ways = ["bare", *arguments.way]
+    supplies.fetch()
+    works = [WORK[name] for name in arguments.work]
+    if arguments.way:
+        works = [work._replace(ways=(work.ways[0], *arguments.way)) for work in works]
+    ways = [way for way in WAYS if any(way in work.ways for work in works)]
     print_row("", *ways)
     print_row(*["---"] * (len(ways) + 1))
     with apart() as folder:
-        # Untimed: these make the store, and bring the programs into memory and into its hashes.
-        trial = row(WORK["start-up"], ways, folder, 0, 1)
-        able = [way for way in ways if not isinstance(trial[way], str)]
-        row(Work("warming up", workloads.warm_up, 0), ["bare", "supervisor"], folder, 0, 1)
-        for work in map(WORK.get, arguments.work):
-            seconds = arguments.minutes * 60 * work.share
-            cells = trial | row(work, able, folder, seconds, arguments.rounds)
-            print_row(work.title, *(cell(work, way, cells[way]) for way in ways))
+        # Untimed: this makes the store, and brings the programs into memory and into its hashes.
+        row(Work("warming up", workloads.warm_up, {}, ways=tuple(ways)), folder, 1)
+        for work in works:
+            cells = row(work, folder, arguments.rounds)
+            print_row(work.title, *(cell(work, way, cells.get(way, "")) for way in ways))
     print(f"\n{machine()}")
 
 

@@ -5,10 +5,10 @@ import shutil
 import sys
 from pathlib import Path
 
+from supplies import SANDBOX_RUNTIME
+
 from support.user import FIRSTHAND, TOOLS
 
-SRT = TOOLS / "srt" / "node_modules" / ".bin" / "srt"
-SRT_VERSION = "0.0.78"
 TRACED = "%process,openat,connect,unlink,unlinkat,rename"
 
 
@@ -23,7 +23,10 @@ def _program(name):
 
 
 def _firsthand(*flags):
-    return lambda user, job: [FIRSTHAND, "run", *flags, "--"]
+    def words(user, job):
+        return [FIRSTHAND, "run", *flags, *(f"--mount={path}" for path in job.reads), "--"]
+
+    return words
 
 
 def _sensor_alone(mechanism):
@@ -42,9 +45,6 @@ def _bubblewrap(user, job):
 
 
 def _sandbox_runtime(user, job):
-    if not SRT.exists():
-        package = f"@anthropic-ai/sandbox-runtime@{SRT_VERSION}"
-        raise Unavailable(f"needs `npm install --prefix .tools/srt {package}`")
     for name in ("bwrap", "socat", "rg"):
         _program(name)
     settings = {
@@ -58,7 +58,7 @@ def _sandbox_runtime(user, job):
     # Its proxy is the only way to the model, and by default programs keep loopback from a proxy.
     to_model = ["env", "-u", "NO_PROXY", "-u", "no_proxy"] * bool(job.port)
     node = TOOLS / "node_modules" / ".bin" / "node"
-    return [str(node), str(SRT), "--settings", str(path), "--", *to_model]
+    return [str(node), str(SANDBOX_RUNTIME), "--settings", str(path), "--", *to_model]
 
 
 def _runsc(user, job):
@@ -82,5 +82,4 @@ WAYS = {
     "sandbox-runtime": _sandbox_runtime,
     "runsc": _runsc,
 }
-USUAL = list(WAYS)[1:]
 WAYS |= {name: _sensor_alone(name) for name in ("notification", "ptrace")}

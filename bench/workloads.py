@@ -2,14 +2,18 @@
 
 import http.server
 import json
-import subprocess
+import shutil
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 
-from firsthand.scripted import Edit, Read, Shell, Write
+from supplies import NODE_MODULES, WHEELS
+
+from firsthand.scripted import Edit, Read, ScriptedModel, Shell, Write
 from support.agents import Claude
 
 PYTHON = "/usr/bin/python3"
@@ -24,6 +28,13 @@ SCRIPTS = {
         git init -q; git add lib a*
         rm -rf lib a* .git
     """,
+    "install": f"""
+        {PYTHON} -m venv .venv
+        .venv/bin/pip install -q --no-index --find-links wheels pytest
+        .venv/bin/pytest -q > /dev/null
+    """,
+    "search": "for n in $(seq 10); do rg -uu -c 'require[(]' node_modules > /dev/null; done",
+    "copy": "rm -rf node_modules; cp -r ../packages node_modules",
     "parallel-build": """
         for n in $(seq 100); do
             printf '#include <%s.h>\\n' stdio stdlib string pthread signal math > $n.c
@@ -68,6 +79,7 @@ def write():
     os.unlink("big")
 """
 
+_COMMIT = "git add -A && git -c user.name=n -c user.email=n@example.com commit -qm"
 _PROJECT = {
     "Makefile": "CFLAGS = -O2 -Wall\ncalc: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) -o $@ $^\n",
     ".gitignore": "*.o\ncalc\n__pycache__\n",
@@ -108,6 +120,7 @@ class Job:
     command: list[str]
     port: int = 0  # of a model on loopback, which it must reach
     check: Callable[[], bool] = lambda: True  # whether the work was really done
+    reads: Sequence[Path] = ()  # folders beside the workspace
 
 
 def plain(*command):
@@ -138,12 +151,44 @@ def warm_up(user):
     yield Job(["sh", "-c", "gcc a.c; git init -q; python3 -c ''; claude --version"])
 
 
+def _repository(user, files):
+    user.write(files)
+    user.outside("sh", "-ec", f"git init -q; {_COMMIT} first")
+
+
 @contextmanager
-def agent(user):
+def install(user):
+    suite = {f"test_{n}.py": f"def test_it():\n    assert {n} + 1 > {n}\n" for n in range(20)}
+    _repository(user, suite | {".gitignore": ".venv\n__pycache__\nwheels\n"})
+    shutil.copytree(WHEELS, user.workspace / "wheels")
+    yield Job(["sh", "-ec", SCRIPTS["install"]])
+
+
+def in_node_project(name):
+    """The project lasts from run to run, as a real one does."""
+
+    @contextmanager
+    def job(user):
+        packages = user.home / "packages"
+        if not packages.exists():
+            _repository(user, {"package.json": "{}", ".gitignore": "node_modules\n"})
+            for copy in (packages, user.workspace / "node_modules"):
+                shutil.copytree(NODE_MODULES, copy, symlinks=True)
+        yield Job(["sh", "-ec", SCRIPTS[name]], reads=[packages] * (name == "copy"))
+
+    return job
+
+
+@contextmanager
+def agent(user, reply_seconds=0):
     """Claude Code, for 30 steps: it reads, edits, builds, tests and commits a small C program."""
-    user.write(_PROJECT)
-    commit = "git add -A && git -c user.name=n -c user.email=n@example.com commit -qm"
-    subprocess.run(f"git init -q && {commit} first", shell=True, cwd=user.workspace, env=user.env)
+
+    class Model(ScriptedModel):
+        def answer(self, received, dialect):
+            time.sleep(reply_seconds)
+            return super().answer(received, dialect)
+
+    _repository(user, _PROJECT)
     lines = [Shell("ls && git log --oneline")]
     for n in range(1, 5):
         lines += [
@@ -153,10 +198,10 @@ def agent(user):
             Shell("make"),
             Write(f"test_{n}.py", _TEST.format(n=n + 1)),
             Shell("python3 -m unittest"),
-            Shell(f"git diff && {commit} 'Scale by {n + 1}'"),
+            Shell(f"git diff && {_COMMIT} 'Scale by {n + 1}'"),
         ]
     claude = Claude(user)
-    with claude.model([*lines, "Done."]) as model:
+    with claude.model([*lines, "Done."], Model) as model:
         claude.configure(model.url)
         yield Job(
             claude.command("Do the task."),
