@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 
@@ -36,3 +38,14 @@ def test_format_1_is_as_documented(user):
     assert independent.verify_bundle(BUNDLE, [key]) == "trusted"
     assert independent.verify_proof(proof.read_text(), key)["seq"] == 5
     user.firsthand("verify", proof, "--key", KEY)
+
+
+def test_a_run_of_a_later_format_asks_for_an_upgrade(user):
+    user.firsthand("run", "--", "true")
+    [ledger] = user.store.glob("runs/*/ledger.db")
+    with closing(sqlite3.connect(ledger)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        database.execute("PRAGMA user_version = 3")
+    said = user.firsthand("verify", ledger.parent.name, status=1).stderr
+    assert "is in format 3" in said
+    assert "Upgrade firsthand" in said

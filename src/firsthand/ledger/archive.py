@@ -16,8 +16,8 @@ from typing import Any
 from firsthand.errors import FirsthandError
 from firsthand.ledger import unsigned
 from firsthand.ledger.faults import Altered, CutShort
-from firsthand.ledger.reader import FORMAT
 
+FORMAT = 1
 LABEL, STATEMENT = "format", "statement.json"
 MARKS, BLOB_INDEX, BLOB_DATA = "marks", "blobs.jsonl", "blobs.zst"
 LABEL_TEXT = b"firsthand bundle %d\n" % FORMAT

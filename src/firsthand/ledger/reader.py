@@ -20,7 +20,6 @@ from firsthand.model.events.run import End, Start
 E = TypeVar("E", bound=Event)
 Kinds = Iterable[str | type[Event]] | None
 
-FORMAT = 1
 BATCH_EVENTS, BATCH_BYTES = 4096, 1 << 20  # a batch ends by the line that reaches either
 MAX_BATCH = lines.MAX_LINE + 2 * BATCH_BYTES
 _POLL = 0.1

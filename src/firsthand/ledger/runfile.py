@@ -19,8 +19,9 @@ from firsthand.ledger.blobs import Blobs
 from firsthand.ledger.cache import Cache
 from firsthand.ledger.faults import Altered, CutShort
 from firsthand.ledger.keys import Checkpoint, PublicKey
-from firsthand.ledger.reader import FORMAT, MAX_BATCH, Batch, Reader
+from firsthand.ledger.reader import MAX_BATCH, Batch, Reader
 
+FORMAT = 2  # the tables are those of format 1, whose readers must not touch its blobs
 LEDGER, LOCK = "ledger.db", "lock"
 SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
@@ -51,9 +52,9 @@ class RunFile(Reader):
 
     def _read_head(self) -> None:
         [(version,)] = self._query(tuple[int], "PRAGMA user_version")
-        if version != FORMAT:
+        if not 1 <= version <= FORMAT:
             raise FirsthandError(
-                f"{self.path} is in format {version}, and this version reads format {FORMAT}",
+                f"{self.path} is in format {version}, and this version reads up to {FORMAT}",
                 "Upgrade firsthand.",
             )
         rows = self._query(tuple[bytes, str, bytes], "SELECT seed, key, key_path FROM run")
