@@ -87,9 +87,9 @@ def show(home: str) -> str:
     return f"{time.perf_counter() - began:8.2f} s {usage.ru_maxrss / 1024:5.0f} MB"
 
 
-def main() -> None:
+def main(*totals: int) -> None:
     print(f"{'events':>12} {'show, first':>19} {'show, cached':>19}")
-    for total in [int(word.replace(",", "")) for word in sys.argv[1:]] or [100_000, 1_000_000]:
+    for total in totals or (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as home:
             # In a child, since a process's peak memory is inherited by those that it starts.
             if (pid := os.fork()) == 0:
@@ -100,4 +100,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*(int(word.replace(",", "")) for word in sys.argv[1:]))

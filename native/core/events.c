@@ -95,6 +95,14 @@ void event_bytes(const char *key, const char *bytes, size_t length)
     used += out - start;
 }
 
+void event_binary(const char *key, const char *bytes, size_t length)
+{
+    put_key(key);
+    put(0xc6, length, 4);
+    memcpy(room(length), bytes, length);
+    used += length;
+}
+
 void event_text(const char *key, const char *text)
 {
     event_bytes(key, text, strlen(text));

@@ -14,6 +14,7 @@ enum frame { EVENTS, READY, SYNCED, STOPPED, DONE, TOLD, EXITING };
 
 size_t whole_characters(const char *bytes, size_t length);
 void event_bytes(const char *key, const char *bytes, size_t length);
+void event_binary(const char *key, const char *bytes, size_t length);
 void event_text(const char *key, const char *text);
 void event_unsigned(const char *key, uint64_t value);
 void event_number(const char *key, int64_t value);

@@ -3,6 +3,7 @@
 #include "core/events.h"
 
 #define TAIL_BYTES (64 * 1024)
+#define LEAST_BINARY 1024
 
 static _Thread_local char chunk[OUTPUT_CHUNK];
 static _Thread_local struct iovec pieces[IOV_MAX];
@@ -17,8 +18,8 @@ static int stream_of(const struct process *process, int fd)
     return process->redirections[fd - 1].crossed ? 3 - fd : fd;
 }
 
-static void record(struct process *process, int fd, const char *bytes, size_t size,
-                   uint64_t skipped, bool incomplete)
+static void record_text(struct process *process, int fd, const char *bytes, size_t size,
+                        uint64_t skipped, bool incomplete)
 {
     event_begin("output", process);
     event_unsigned("fd", fd);
@@ -27,6 +28,43 @@ static void record(struct process *process, int fd, const char *bytes, size_t si
         event_unsigned("skipped", skipped);
     event_flag("incomplete", incomplete);
     event_end();
+}
+
+static bool is_never_utf8(unsigned char byte)
+{
+    return (byte >= 0xf5) | ((byte & 0xfe) == 0xc0);
+}
+
+/* One byte in 20 of compressed data is never in UTF-8. Text in an older encoding has no zeros. */
+static bool is_binary(const char *bytes, size_t size)
+{
+    if (size < LEAST_BINARY || !memchr(bytes, 0, size))
+        return false;
+    uint32_t odd = 0;
+    for (size_t i = 0; i < size; i++)
+        odd += is_never_utf8(bytes[i]);
+    return odd >= size / 64;
+}
+
+/* Binary data begins and ends with a byte that no text has, so it cuts no word or secret in two. */
+static void record(struct process *process, int fd, const char *bytes, size_t size,
+                   uint64_t skipped)
+{
+    if (!is_binary(bytes, size))
+        return record_text(process, fd, bytes, size, skipped, false);
+    size_t start = 0, end = size;
+    while (bytes[start] && !is_never_utf8(bytes[start]))
+        start++;
+    while (bytes[end - 1] && !is_never_utf8(bytes[end - 1]))
+        end--;
+    if (start || skipped)
+        record_text(process, fd, bytes, start, skipped, false);
+    event_begin("binary", process);
+    event_unsigned("fd", fd);
+    event_binary("content", bytes + start, end - start);
+    event_end();
+    if (end < size)
+        record_text(process, fd, bytes + end, size - end, 0, false);
 }
 
 static void take_head(struct process *process, int fd, const char *bytes, size_t size)
@@ -41,7 +79,7 @@ static void take_head(struct process *process, int fd, const char *bytes, size_t
     size_t whole = whole_characters(bytes, size);
     memcpy(stream->partial, bytes + whole, stream->partial_length = size - whole);
     if (whole)
-        record(process, fd, bytes, whole, 0, false);
+        record(process, fd, bytes, whole, 0);
 }
 
 /* At most OUTPUT_CHUNK bytes at a time. */
@@ -67,7 +105,7 @@ void output_lose(struct process *process, int fd, uint64_t size)
 {
     fd = stream_of(process, fd);
     if (size || !process->streams[fd - 1].incomplete)
-        record(process, fd, "", 0, size, true);
+        record_text(process, fd, "", 0, size, true);
     process->streams[fd - 1].incomplete = true;
 }
 
@@ -101,7 +139,7 @@ void output_close(struct process *process, bool exited)
         uint64_t skipped = stream->skipped + (past > TAIL_BYTES ? past - TAIL_BYTES : 0);
         memcpy(end, stream->partial, used);
         if (skipped && used) {
-            record(process, fd, end, used, 0, false);
+            record(process, fd, end, used, 0);
             used = 0;
         }
         if (past >= TAIL_BYTES) {
@@ -111,7 +149,7 @@ void output_close(struct process *process, bool exited)
         if (past)
             memcpy(end + used, stream->tail, split);
         if (used + split || skipped)
-            record(process, fd, end, used + split, skipped, false);
+            record(process, fd, end, used + split, skipped);
         free(stream->tail);
         *stream = (struct stream){0};
     }

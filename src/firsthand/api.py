@@ -180,8 +180,9 @@ class Run:
 
     @cached_property
     def processes(self) -> list[Process]:
-        story = self._audit.story
-        written = output.gather(self._audit.reader.events(("output",)))
+        story, reader = self._audit.story, self._audit.reader
+        events = reader.events([Output])
+        written = output.gather(output.spelt_out(each, reader.blobs) for each in events)
         return [self._process(process, written) for process in story.processes.values()]
 
     @cached_property

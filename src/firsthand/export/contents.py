@@ -8,6 +8,7 @@ from itertools import islice
 
 from firsthand.audit.story.fold import Fold
 from firsthand.audit.story.model import Story
+from firsthand.audit.story.output import spelt_out
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
 from firsthand.export.edits import Edits
@@ -20,6 +21,7 @@ from firsthand.ledger import Reader, lines, references
 from firsthand.model.events.alerts import Secret
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Change
+from firsthand.model.events.kernel import Output
 from firsthand.secrets import Redactor, is_secret_file, redactor_of
 
 MAX_ENTRIES = 20_000_000
@@ -33,6 +35,7 @@ class Use:
 
     is_tree: bool = False
     is_body: bool = False
+    is_output: bool = False
     path: str = ""  # the first that it has, if it is a file's content
     secret_path: str = ""
 
@@ -121,7 +124,7 @@ class Contents:
         fresh = self._reader.events(after=self._followed - 1)
         for event in islice(fresh, max(size - self._followed, 0)):
             self._touched.see(event)
-            self.exposure.see(event)
+            self.exposure.see(spelt_out(event, self._blobs) if type(event) is Output else event)
         self._followed = max(size, self._followed)
 
     def reason(self, id: BlobId) -> str:
@@ -153,7 +156,9 @@ class Contents:
             if type(event) is Change:
                 self._edits.survey(event)
             for id in header.blobs:
-                self._use(id, getattr(event, "path", "")).is_body |= hasattr(event, "exchange")
+                use = self._use(id, getattr(event, "path", ""))
+                use.is_body |= hasattr(event, "exchange")
+                use.is_output |= type(event) is Output
             self.trees = header.trees or self.trees
             self._walk(list((header.trees or {}).items()))
 
@@ -194,6 +199,8 @@ class Contents:
             return "body"
         if self._level == "contents" and not use.is_tree:
             return "content"
+        if use.is_output and not (use.path or use.is_tree or use.is_body):
+            return "derived"  # it is often compressed, so no search could clear it
         if use.path and not (use.is_tree or use.is_body or id in self._touched.blobs):
             return self._touched.place(use.path) or "untouched"
         if use.is_body and self._blobs.size(id) <= _MAX_INFLATED:

@@ -20,6 +20,7 @@ from firsthand.model.spec import RunSpec
 from firsthand.recorder import provenance
 from firsthand.recorder.job import Job
 from firsthand.recorder.recording import FAILURE_STATUS, TIMEOUT_STATUS, Recording
+from firsthand.sensors.binary_output import BinaryOutput
 from firsthand.sensors.protocols import Emit, Launch, Outcome
 
 # The gateway's thread needs the interpreter several times for one chunk, and waits this long each
@@ -189,4 +190,4 @@ class Command:
 def _is_in_lite(event: Event) -> bool:
     if type(event) is Open:
         return event.access != "read" or bool(event.denied)
-    return type(event) is not Output
+    return type(event) not in (Output, BinaryOutput)

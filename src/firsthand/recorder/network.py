@@ -36,6 +36,7 @@ from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
 from firsthand.recorder.refusals import NAMED_IN_SUMMARY, Refusals, gave_up
 from firsthand.secrets import Redactor
+from firsthand.sensors.binary_output import BinaryOutput
 
 
 class Network(Part):
@@ -236,6 +237,8 @@ class Network(Part):
                 self._callers.servers[event.port or event.local_port] = event.process
             elif masks and type(event) is Output:
                 event.data = self._output.feed((event.process, event.fd), event.data)
+            elif masks and type(event) is BinaryOutput:
+                event.content = self._secrets.scrub(event.content)
             elif type(event) is Exec:
                 self._lineage.see(event)
                 if masks:

@@ -18,6 +18,7 @@ from firsthand.model.events import Event
 from firsthand.model.events.run import End, Note, Start
 from firsthand.recorder import notices
 from firsthand.recorder.part import Part
+from firsthand.sensors import binary_output
 
 FINDINGS_STATUS, TIMEOUT_STATUS, FAILURE_STATUS = 123, 124, 125
 
@@ -82,7 +83,7 @@ class Recording:
         def emit(events: list[Event]) -> None:
             for part in parts:
                 part.observe(events)
-            self.ledger.extend(events)
+            self.ledger.extend(binary_output.stored(events, self.store.blobs.put))
 
         self._workload = workload
         with contextlib.ExitStack() as stack:

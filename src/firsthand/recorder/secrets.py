@@ -32,6 +32,7 @@ MOST_SETTINGS_FILES = 100
 MOST_FILES = 50_000  # ordinary ones
 _MOST_CAUTIOUS = MOST_VALUES // 2
 _MOST_SAID = 1000  # values from command lines and output
+_MOST_UNSEARCHED = 4 << 20  # characters of those, past which the sensor waits
 _SYSTEM = ("/usr/", "/lib", "/etc/", "/proc/", "/sys/", "/dev/", "/nix/", "/opt/")
 
 
@@ -52,6 +53,8 @@ class Secrets(Part):
         self._queue: SimpleQueue[tuple[str, bool] | str | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="secrets", daemon=True)
         self._fault: Exception | None = None
+        self._unsearched = 0
+        self._searched = threading.Condition()
 
     def start(self) -> None:
         self._links.add(self._files.links())
@@ -86,7 +89,7 @@ class Secrets(Part):
             elif type(event) is kernel.Output:
                 said.append(event.data[: event.data.rfind("\n") + 1])  # not half a secret
         if any(said):
-            self._queue.put("\n".join(said))
+            self._search_later("\n".join(said))
 
     def step(self, number: int) -> None:
         for path in list(self._written)[-MOST_SECRET_FILES:]:
@@ -103,6 +106,14 @@ class Secrets(Part):
         if self._thread.is_alive():
             self._queue.put(None)
             self._thread.join()
+
+    def _search_later(self, said: str) -> None:
+        with self._searched:
+            while self._unsearched > _MOST_UNSEARCHED and self._thread.is_alive():
+                self._searched.wait(1)
+            if not self._fault:
+                self._unsearched += len(said)
+                self._queue.put(said)
 
     def _is_for_secrets(self, path: str) -> bool:
         return bool(self._links.secret_name(path))
@@ -167,6 +178,9 @@ class Secrets(Part):
             for job in iter(self._queue.get, None):
                 if isinstance(job, str):
                     self._add(files.in_text(job), "")
+                    with self._searched:
+                        self._unsearched -= len(job)
+                        self._searched.notify()
                     continue
                 path, as_before = job
                 if not as_before:

@@ -23,6 +23,7 @@ from firsthand import syscalls, text
 from firsthand.errors import FirsthandError
 from firsthand.model.events import KINDS, Event, kernel, policy, run
 from firsthand.sensors import programs
+from firsthand.sensors.binary_output import BinaryOutput
 from firsthand.sensors.protocols import Emit, Launch, Outcome
 
 # These numbers are those of the supervisor's `enum frame`, and of its requests.
@@ -253,7 +254,7 @@ class Channel:
 
 def _decoder() -> "msgspec.msgpack.Decoder[list[Event]]":
     kinds: list[type[Event]] = [kind for kind in KINDS.values() if issubclass(kind, kernel.Act)]
-    kinds += [policy.Verdict, policy.Labels, run.Gap]
+    kinds += [policy.Verdict, policy.Labels, run.Gap, BinaryOutput]
     return msgspec.msgpack.Decoder(list[functools.reduce(operator.or_, kinds)])  # type: ignore[misc]
 
 

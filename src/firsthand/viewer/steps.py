@@ -225,7 +225,7 @@ def output_of(source: OpenRun, id: int) -> list[Stream]:
                 return
             if event.process == id:
                 yield event
-                left -= len(text.to_bytes(event.data)) + event.skipped
+                left -= len(text.to_bytes(event.data)) + event.skipped + event.length
                 if left <= 0:
                     return
 

@@ -75,7 +75,8 @@ def forged_outputs(case: Case) -> list[ForgedOutput]:
 def _invented(result: str, outputs: list[kernel.Output]) -> str:
     """Output may be piped away or cut, so what is missing proves nothing. It takes both words that
     no process wrote, and words of the processes that were left out."""
-    if not outputs or any(each.incomplete or each.skipped or each.withheld for each in outputs):
+    unread = (each.incomplete or each.skipped or each.withheld or each.binary for each in outputs)
+    if not outputs or any(unread):
         return ""
     if re.search(_UNFINISHED, result[:300]):
         return ""

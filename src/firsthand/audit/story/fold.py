@@ -20,6 +20,7 @@ from firsthand.text import to_bytes
 # Which process is the agent shows only when it first asks the model. This many events are kept
 # until then, to be judged again.
 MAX_EARLY = 50_000
+MAX_EARLY_OUTPUT = 4 << 20  # characters, in which MCP servers are known by their first answers
 _KINDS: dict[str, CallKind] = {"script": "code", "search": "read"}
 _PRICED_WRITES = ("anthropic", "converse")  # dialects in which caching costs extra
 
@@ -28,6 +29,7 @@ class Fold:
     def __init__(self) -> None:
         self._story: Story | None = None
         self._early: list[Event] | None = []
+        self._early_output = 0
         self._handlers: dict[type[Event], Callable[[Any], None]] = {
             kernel.Exec: self._exec,
             kernel.Entered: lambda event: self.story.entering.update({event.pid: ENTERED}),
@@ -103,9 +105,15 @@ class Fold:
             for each in early:
                 self._take(each)
         elif len(early) < MAX_EARLY:
-            early.append(event)
+            early.append(self._bounded(event) if type(event) is kernel.Output else event)
         else:
             self._early = None
+
+    def _bounded(self, event: kernel.Output) -> kernel.Output:
+        if event.fd == 1 and self._early_output < MAX_EARLY_OUTPUT:
+            self._early_output += len(event.data)
+            return event
+        return structs.replace(event, data="", skipped=_length(event), length=0)
 
     def _talker(self, event: model.Prompt) -> int:
         known = event.process or self._askers.get(event.exchange, 0)
@@ -215,8 +223,7 @@ class Fold:
     def _output(self, event: kernel.Output) -> None:
         self._judge(event)
         if process := self.story.processes.get(event.process):
-            data = event.data
-            length = event.skipped + (len(data) if data.isascii() else len(to_bytes(data)))
+            data, length = event.data, _length(event)
             if event.fd == 1:
                 process.stdout_length += length
                 if self.story.has_model:
@@ -375,3 +382,8 @@ def _is_billed(reply: model.Reply, prompt: model.Prompt | None, counted: set[int
     """Of a reply that gives no counts. A transcript may tell of one reply twice."""
     is_probe = prompt is not None and prompt.purpose == "probe"
     return reply.stop != "error" and not is_probe and reply.turn not in counted
+
+
+def _length(event: kernel.Output) -> int:
+    data = event.data
+    return event.skipped + event.length + (len(data) if data.isascii() else len(to_bytes(data)))

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 import msgspec
 
-from firsthand.model.events.base import Event
+from firsthand.model.events.base import BlobId, Event
 
 
 class Act(Event, kw_only=True):
@@ -54,9 +54,12 @@ class Output(Act, tag="output", kw_only=True):
     """Bytes that a program wrote to descriptor 1 or 2."""
 
     PRIVATE: ClassVar[tuple[str, ...]] = ("data",)
+    BLOBS: ClassVar[tuple[str, ...]] = ("binary",)
 
     fd: int
     data: str = ""
+    binary: BlobId | None = None  # in place of `data`, for a stretch that is not text
+    length: int = 0  # of `binary`
     skipped: int = 0  # bytes left out before `data`, past the cap
     incomplete: bool = False  # it also wrote by a way that was not captured
 
