@@ -81,7 +81,19 @@ def test_a_key_that_the_gateway_holds_is_taken_out_of_it(user):
 
 def test_the_story_of_a_run_with_no_model_holds_on_to_little_of_its_output():
     fold = Fold()
-    fold.feed([Start(run="r", command=["x"]), Exec(seq=1, process=1, exe="/x", argv=["x"])])
+    fold.feed(
+        [
+            Start(
+                run="r",
+                command=["x"],
+                workspace="/w",
+                home="/h",
+                isolation="none",
+                sensor="supervisor",
+            ),
+            Exec(seq=1, process=1, exe="/x", argv=["x"]),
+        ]
+    )
     tracemalloc.start()
     fold.feed(Output(seq=n, process=1, fd=1, data=f"{n:050000}") for n in range(2, 1002))
     held = tracemalloc.get_traced_memory()[0]

@@ -23,7 +23,7 @@ from firsthand.export.redacted_run import redacted_finding
 from firsthand.export.withholding import Withholder
 from firsthand.ledger import Blobs, Reader, archive, lines, merkle, references, statement
 from firsthand.ledger.blobs import CHUNK
-from firsthand.ledger.bundle import REASONS, BlobEntry, Bundle
+from firsthand.ledger.bundle import MAX_RATIO, REASONS, SLACK, BlobEntry, Bundle
 from firsthand.ledger.faults import Altered
 from firsthand.ledger.keys import Checkpoint, SigningKey
 from firsthand.ledger.reader import BATCH_BYTES, BATCH_EVENTS
@@ -183,8 +183,11 @@ def _add_events(
 
 
 def _frames(blobs: Blobs, contents: Contents, index: list[BlobEntry]) -> Iterator[bytes]:
-    """Each blob as it is stored, unless its base stays behind. Fills `index` on the way."""
-    offset = 0
+    """Each blob as it is stored, unless it is in parts or its base stays behind.
+
+    Fills `index` on the way.
+    """
+    offset = unpacked = 0
     for id in contents.uses:
         if reason := contents.reason(id):
             index.append(BlobEntry(id, reason))
@@ -192,16 +195,24 @@ def _frames(blobs: Blobs, contents: Contents, index: list[BlobEntry]) -> Iterato
         packed = blobs.need(id)
         entry = BlobEntry(id, "", packed.salt.hex(), packed.digest.hex(), packed.size, offset)
         index.append(entry)
+        unpacked += packed.size
+        has_room = unpacked < (SLACK + MAX_RATIO * offset) // 2  # or no reader would open it
         with packed.open() as stored:
             pieces = _pieces(stored)
-            if packed.base in contents.uses and not contents.reason(packed.base):
+            if packed.base in contents.uses and not contents.reason(packed.base) and has_room:
                 entry.base = packed.base
-            elif packed.base:
-                pieces = iter([zstandard.compress(blobs.get(id))])
+            elif not packed.is_whole:
+                pieces = _compressed(blobs.stream(id))
             for piece in pieces:
                 entry.length += len(piece)
                 yield piece
         offset += entry.length
+
+
+def _compressed(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = zstandard.ZstdCompressor().compressobj()
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
 
 
 def _tree_subject(blobs: Blobs, contents: Contents, path: str, tree: BlobId) -> Subject:

@@ -3,6 +3,9 @@
 A blob may be compressed against an earlier one, its base. In a series, blob number n takes n - 1
 as its base, but every 32nd takes n - 32, every 1,024th n - 1,024, and so on. Up to 1,024 blobs
 then cost twice their new bytes, and reading any of them unpacks at most 63.
+
+A large file that changes is kept as a list of parts instead. Each is a blob of 4 MiB with a series
+of its own, so the parts that stay the same are shared, and no more than one is held in memory.
 """
 
 from __future__ import annotations
@@ -16,11 +19,14 @@ import zstandard
 
 from firsthand.errors import FirsthandError
 from firsthand.ledger.faults import Altered
+from firsthand.ledger.recent_blobs import RecentBlobs
 from firsthand.model.events.base import BlobId
 
 CHUNK = 1 << 20
 MAX_DELTA = 32 << 20  # a base, and what is built on it, are held in memory
 MAX_DEPTH = 160
+PART = 4 << 20
+IN_PARTS = 2**32 - 1  # in place of a number
 MAX_GET = 1 << 30
 _STRIDE = 32
 _WINDOW_LOG = 26
@@ -39,7 +45,7 @@ class Stored(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """A blob as it is kept: `open` gives one zstd frame."""
+    """A blob as it is kept: `open` gives one zstd frame, or else the ids of its parts."""
 
     salt: bytes
     digest: bytes  # the content's plain SHA-256
@@ -47,6 +53,17 @@ class Packed(NamedTuple):
     base: BlobId | None
     number: int  # its place in its series, from 0
     open: Callable[[], IO[bytes]]
+
+    @property
+    def is_whole(self) -> bool:
+        """Its frame needs no other blob."""
+        return not self.base and self.number != IN_PARTS
+
+    def parts(self) -> list[BlobId]:
+        if self.number != IN_PARTS:
+            return []
+        with self.open() as listing:
+            return [id.hex() for id in iter(lambda: listing.read(32), b"")]
 
 
 def blob_id(salt: bytes, digest: bytes) -> BlobId:
@@ -76,7 +93,7 @@ class Blobs:
     """Whatever is read is checked against its id."""
 
     def __init__(self) -> None:
-        self._recent: tuple[BlobId, bytes] = ("", b"")  # a series is mostly read in order
+        self._recent = RecentBlobs()
         self._idle: list[zstandard.ZstdDecompressor] = []
 
     def packed(self, id: BlobId) -> Packed | None:
@@ -85,7 +102,9 @@ class Blobs:
     def put(self, data: bytes, like: BlobId | None = None) -> BlobId:
         raise FirsthandError("a bundle can't be written to")
 
-    def put_pieces(self, read: Callable[[], Iterator[bytes]], keep: bool = True) -> Stored:
+    def put_pieces(
+        self, read: Callable[[], Iterator[bytes]], keep: bool = True, like: BlobId | None = None
+    ) -> Stored:
         raise FirsthandError("a bundle can't be written to")
 
     def has(self, id: BlobId) -> bool:
@@ -105,14 +124,19 @@ class Blobs:
         return list(map(self.sha256, ids))
 
     def get(self, id: BlobId) -> bytes:
-        if (recent := self._recent)[0] == id:
-            return recent[1]
+        if (data := self._recent.get(id)) is not None:
+            return data
         packed = self.need(id)
         if packed.size > MAX_GET:
             raise FirsthandError(f"blob {id[:12]} is over 1 GiB, too large to read at once")
-        data = b"".join(self._unpack(id, packed, self._base_of(packed)))
+        try:
+            data = b"".join(self._content(id, packed))
+        except Altered:
+            if not packed.base:
+                raise
+            data = b"".join(self._content(id, self.need(id)))  # `gc` may have given it a new base
         if len(data) <= MAX_DELTA:
-            self._recent = (id, data)
+            self._recent.add(id, data, packed.base)
         return data
 
     def get_many(self, ids: Sequence[BlobId]) -> list[bytes]:
@@ -124,7 +148,7 @@ class Blobs:
         packed = self.need(id)
         if packed.size <= CHUNK or packed.base:
             return iter([self.get(id)])
-        return self._unpack(id, packed, None)
+        return self._content(id, packed)
 
     def need(self, id: BlobId) -> Packed:
         packed = self.packed(id)
@@ -142,6 +166,10 @@ class Blobs:
         number, stride = packed.number + 1, 1
         while number % (stride * _STRIDE) == 0:
             stride *= _STRIDE
+        if self._recent.get(like) is None:
+            # More is changing than memory holds. Unpacking this base takes one step for each 1 in
+            # its number's binary digits, where the usual one might take dozens.
+            stride = number & -number
         while packed.base and packed.number > number - stride:
             like, packed = packed.base, self.need(packed.base)
         return like, number
@@ -152,13 +180,27 @@ class Blobs:
     def _damaged(self, id: BlobId) -> FirsthandError:
         return Altered(f"blob {id[:12]} is not what was recorded")
 
+    def _content(self, id: BlobId, packed: Packed) -> Iterator[bytes]:
+        if packed.number == IN_PARTS:
+            return self._joined(id, packed)
+        return self._unpack(id, packed, self._base_of(packed))
+
+    def _joined(self, id: BlobId, packed: Packed) -> Iterator[bytes]:
+        digest, left = sha256(), packed.size
+        for part in packed.parts():
+            found = self.need(part)
+            if found.number == IN_PARTS or found.size > min(left, PART):
+                raise self._damaged(id)
+            digest.update(data := self.get(part))
+            left -= len(data)
+            yield from (data[at : at + CHUNK] for at in range(0, len(data), CHUNK))
+        if left or digest.digest() != packed.digest:
+            raise self._damaged(id)
+
     def _base_of(self, packed: Packed) -> bytes | None:
         chain: list[tuple[BlobId, Packed]] = []
-        recent, content = self._recent, None
-        while base := packed.base:
-            if base == recent[0]:
-                content = recent[1]
-                break
+        content = None
+        while (base := packed.base) and (content := self._recent.get(base)) is None:
             packed = self.need(base)
             chain.append((base, packed))
             if len(chain) > MAX_DEPTH or packed.size > MAX_DELTA:

@@ -1,7 +1,8 @@
 """The blobs of a store, which all its runs share.
 
 Small ones are rows of one SQLite file, so that any number take one sync. Large ones are files,
-synced before they get their name. Either way a record is a header and one zstd frame.
+synced before they get their name. Either way a record is a header and one zstd frame. The record
+of a blob in parts has their ids in place of the frame, and is always a file.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,7 +28,9 @@ from firsthand.errors import FirsthandError
 from firsthand.ledger import disk, unchanged_blobs
 from firsthand.ledger.blobs import (
     CHUNK,
+    IN_PARTS,
     MAX_DELTA,
+    PART,
     Blobs,
     Packed,
     Stored,
@@ -39,6 +43,9 @@ from firsthand.ledger.pins import Pins
 from firsthand.model.events.base import BlobId
 
 SMALL = 128 << 10
+IN_ROWS = SMALL // 2  # content up to this size is a row, and so are all its bases
+_LEAST_BASE = 1024
+_AT_ONCE = 500
 _HEADER = struct.Struct(">16s32sQ32sI")  # salt, digest, size, base or zeros, number
 _NO_BASE = bytes(32)
 _MAX_UNSYNCED = 8 << 20
@@ -66,9 +73,13 @@ class BlobStore(Blobs):
         self._unsynced_folders: set[Path] = set()
         self._compressor = zstandard.ZstdCompressor()
         self._mended: set[BlobId] = set()  # whose damaged records were deleted
+        self._parts: set[BlobId] = set()  # that were put since it opened, and so are sound
 
     def put(self, data: bytes, like: BlobId | None = None) -> BlobId:
-        digest = sha256(data).digest()
+        """`like` is the version before, against which this one is compressed if that pays."""
+        return self._put(data, sha256(data).digest(), like)
+
+    def _put(self, data: bytes, digest: bytes, like: BlobId | None) -> BlobId:
         salt = self._salt(digest)
         id = blob_id(salt, digest)
         with self._writing():
@@ -78,27 +89,31 @@ class BlobStore(Blobs):
                 self._add(id, self._record(salt, digest, data, like))
         return id
 
-    def put_pieces(self, read: Callable[[], Iterator[bytes]], keep: bool = True) -> Stored:
+    def put_pieces(
+        self, read: Callable[[], Iterator[bytes]], keep: bool = True, like: BlobId | None = None
+    ) -> Stored:
         """For content of any size, which is read twice if it is long and new.
 
         With `keep` off, it only names the content.
         """
         pieces = read()
+        if like:
+            pieces = _in_parts(pieces)
         first, second = next(pieces, b""), next(pieces, b"")
         if not second:
             digest = sha256(first).digest()
-            id = self.put(first) if keep else blob_id(self._salt(digest), digest)
+            id = self._put(first, digest, like) if keep else self._id(digest)
             return Stored(id, digest.hex(), len(first))
-        hasher, size = sha256(first + second), len(first) + len(second)
-        for piece in pieces:
+        hasher, size = sha256(), 0
+        for piece in chain([first, second], pieces):
             hasher.update(piece)
             size += len(piece)
-        id = blob_id(self._salt(hasher.digest()), hasher.digest())
+        id = self._id(hasher.digest())
         with self._writing():
             if not keep or self._claim_sound(id):
                 return Stored(id, hasher.hexdigest(), size)
         # The file may have changed since, so it is named by what this second pass reads.
-        return self._put_stream(read())
+        return self._put_parts(read(), like) if like else self._put_stream(read())
 
     def has(self, id: BlobId) -> bool:
         """A blob that is there stays there until `close`, with all below it if it is a tree."""
@@ -110,8 +125,7 @@ class BlobStore(Blobs):
     def is_sound(self, id: BlobId) -> bool:
         """Reads all of it."""
         try:
-            packed = self.need(id)
-            for _ in self._unpack(id, packed, self._base_of(packed)):
+            for _ in self._content(id, self.need(id)):
                 pass
         except Altered:
             return False
@@ -141,14 +155,53 @@ class BlobStore(Blobs):
         tops = [name for name in names if len(name) == 2]
         return {top + name for top in tops for name in os.listdir(f"{self.folder}/{top}")}
 
+    def beneath(self, ids: Sequence[BlobId]) -> set[BlobId]:
+        """The bases and parts without which these can't be read."""
+        whole: set[BlobId] = set()
+        with suppress(sqlite3.Error):
+            for at in range(0, len(ids), _AT_ONCE):
+                rows = self._select("id, substr(record, 57, 32)", ids[at : at + _AT_ONCE])
+                whole.update(id.hex() for id, base in rows if base == _NO_BASE)
+        found: set[BlobId] = set()
+        pending = list(set(ids) - whole)
+        while pending:
+            if packed := self.packed(pending.pop()):
+                pending += (new := {*filter(None, [packed.base]), *packed.parts()} - found)
+                found |= new
+        return found
+
+    def rebase(self, id: BlobId, base: BlobId | None) -> None:
+        """Packs a blob anew: against one that lies beneath it already, or whole."""
+        packed, data = self.need(id), self.get(id)
+        frame = compress_against(data, self.get(base)) if base else zstandard.compress(data)
+        under = bytes.fromhex(base) if base else _NO_BASE
+        record = _HEADER.pack(packed.salt, packed.digest, len(data), under, packed.number) + frame
+        with self._writing(), self._lock, unchanged_blobs.own_write(self.pack):
+            database, key = self._connect_to_write(), bytes.fromhex(id)
+            database.execute("PRAGMA secure_delete = ON")
+            # A reader looks for the row first, so a file never becomes one.
+            if len(record) > SMALL or self._row(id) is None:
+                with self._temporary() as file:
+                    file.write(record)
+                    self._name(file, id, os.replace)
+                self.sync()
+                with disk.transaction(database):
+                    database.execute("DELETE FROM blobs WHERE id = ?", (key,))
+            else:
+                with disk.transaction(database):
+                    database.execute("UPDATE blobs SET record = ? WHERE id = ?", (record, key))
+
     def packed(self, id: BlobId) -> Packed | None:
         if not is_id(id):
             return None
         try:
             if (record := self._row(id)) is not None:
-                return _parse(record, lambda: io.BytesIO(record[_HEADER.size :]))
+                return _parse(record)
             with self.file(id).open("rb") as file:
-                return _parse(file.read(_HEADER.size), lambda: self._frame(id))
+                packed = _parse(head := file.read(_HEADER.size))
+                if packed.base:  # `rebase` may replace the file before it is opened again
+                    return _parse(head + file.read(2 * MAX_DELTA))
+                return packed._replace(open=lambda: self._frame(id))
         except FileNotFoundError:
             return None
         except (sqlite3.Error, struct.error, TypeError, UnicodeDecodeError) as error:
@@ -201,6 +254,7 @@ class BlobStore(Blobs):
             with suppress(FirsthandError):
                 self.sync()
             self._unsynced, self._unsynced_size = {}, 0
+            self._parts.clear()
             self.pins.release()
             if self._database:
                 with unchanged_blobs.own_write(self.pack):  # the last to close folds the log in
@@ -219,6 +273,9 @@ class BlobStore(Blobs):
 
     def _salt(self, digest: bytes) -> bytes:
         return hmac.digest(self._salt_key(), digest, "sha256")[:16]
+
+    def _id(self, digest: bytes) -> BlobId:
+        return blob_id(self._salt(digest), digest)
 
     def _claim(self, id: BlobId) -> bool:
         with self._lock:
@@ -280,21 +337,31 @@ class BlobStore(Blobs):
         return self._database
 
     def _record(self, salt: bytes, digest: bytes, data: bytes, like: BlobId | None) -> bytes:
-        if like and len(data) <= MAX_DELTA and self._claim(like):
-            with suppress(Altered):  # a damaged base must not cost the new blob
-                base, number = self.next_in_series(like)
-                if 8 <= self.size(base) <= MAX_DELTA:
-                    frame = compress_against(data, self.get(base))
-                    self._recent = (blob_id(salt, digest), data)
-                    return (
-                        _HEADER.pack(salt, digest, len(data), bytes.fromhex(base), number) + frame
-                    )
+        if like and _LEAST_BASE <= len(data) <= MAX_DELTA:
+            change = self._change(data, like)
+            self._recent.add(blob_id(salt, digest), data, like)
+            if change:
+                base, number, frame = change
+                return _HEADER.pack(salt, digest, len(data), bytes.fromhex(base), number) + frame
         if len(data) > SMALL:
             frame = zstandard.ZstdCompressor().compress(data)
         else:
             with self._lock:
                 frame = self._compressor.compress(data)
         return _HEADER.pack(salt, digest, len(data), _NO_BASE, 0) + frame
+
+    def _change(self, data: bytes, like: BlobId) -> tuple[BlobId, int, bytes] | None:
+        """The base, number and frame by which the data would follow `like`, if that is worth it."""
+        with suppress(Altered):  # a damaged base must not cost the new blob
+            if not self._claim(like) or self.need(like).number == IN_PARTS:
+                return None
+            base, number = self.next_in_series(like)
+            largest = IN_ROWS if len(data) <= IN_ROWS else min(4 * len(data), MAX_DELTA)
+            if _LEAST_BASE <= self.size(base) <= largest and (base == like or self._claim(base)):
+                content = self._recent.get(base) or b"".join(self._content(base, self.need(base)))
+                frame = compress_against(data, content)
+                return (base, number, frame) if len(frame) <= len(data) * 3 // 4 else None
+        return None
 
     def _add(self, id: BlobId, record: bytes) -> None:
         if len(record) > SMALL:
@@ -309,7 +376,12 @@ class BlobStore(Blobs):
 
     def _write_rows(self) -> None:
         database = self._connect_to_write()
-        rows = ((bytes.fromhex(id), record) for id, record in self._unsynced.items())
+        # A row would hide the file that another run has made of it since, and may have built on.
+        rows = (
+            (bytes.fromhex(id), record)
+            for id, record in self._unsynced.items()
+            if record.startswith(_NO_BASE, 56) or not self.file(id).exists()
+        )
         # Wait for the pack about as long as files would take.
         database.execute(f"PRAGMA busy_timeout = {min(500 + len(self._unsynced), 10_000)}")
         try:
@@ -326,6 +398,27 @@ class BlobStore(Blobs):
         with self._temporary() as file:
             file.write(record)
             self._name(file, id)
+
+    def _put_parts(self, pieces: Iterator[bytes], like: BlobId) -> Stored:
+        before: list[BlobId] = []
+        with self._writing(), suppress(Altered):
+            before = self.need(like).parts() or [like]
+        hasher, size, parts = sha256(), 0, list[BlobId]()
+        for part in _in_parts(pieces):
+            hasher.update(part)
+            size += len(part)
+            if (id := self._id(digest := sha256(part).digest())) not in self._parts:
+                self._put(part, digest, before[len(parts)] if len(parts) < len(before) else None)
+                self._parts.add(id)
+            parts.append(id)
+        self._parts -= set(before) - set(parts)
+        id = self._id(digest := hasher.digest())
+        with self._writing():
+            if not self._claim_sound(id):
+                self.sync()  # its parts first
+                header = _HEADER.pack(self._salt(digest), digest, size, _NO_BASE, IN_PARTS)
+                self._write_file(id, header + bytes.fromhex("".join(parts)))
+        return Stored(id, digest.hex(), size)
 
     def _put_stream(self, pieces: Iterable[bytes]) -> Stored:
         hasher, size = sha256(), 0
@@ -361,13 +454,15 @@ class BlobStore(Blobs):
                 file.close()
             path.unlink(missing_ok=True)
 
-    def _name(self, file: IO[bytes], id: BlobId) -> None:
+    def _name(
+        self, file: IO[bytes], id: BlobId, name: Callable[[str, Path], None] = os.link
+    ) -> None:
         file.flush()
         unchanged_blobs.stamp_file(file.fileno(), id)
         os.fsync(file.fileno())
         folder = disk.make_folder(self.file(id).parent)
         with suppress(FileExistsError):  # the first record stays, so bases can't form a loop
-            os.link(file.name, self.file(id))
+            name(file.name, self.file(id))
         with self._lock:
             self._unsynced_folders |= {folder, self.folder}
 
@@ -377,6 +472,21 @@ class BlobStore(Blobs):
         return file
 
 
-def _parse(record: bytes, frame: Callable[[], IO[bytes]]) -> Packed:
+def _parse(record: bytes) -> Packed:
     salt, digest, size, base, number = _HEADER.unpack_from(record)
-    return Packed(salt, digest, size, None if base == _NO_BASE else base.hex(), number, frame)
+    under = None if base == _NO_BASE else base.hex()
+    return Packed(salt, digest, size, under, number, lambda: io.BytesIO(record[_HEADER.size :]))
+
+
+def _in_parts(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    held: list[bytes] = []
+    size = 0
+    for piece in pieces:
+        held.append(piece)
+        size += len(piece)
+        while size >= PART:
+            whole = b"".join(held)
+            held, size = [whole[PART:]], size - PART
+            yield whole[:PART]
+    if size:
+        yield b"".join(held)

@@ -20,7 +20,7 @@ from firsthand.ledger.statement import Count
 from firsthand.model.events.base import BlobId
 
 _MAX_STATEMENT = 32 << 20
-_SLACK, _MAX_RATIO = 2 << 30, 1000  # blobs may unpack to the first, plus the second times the file
+SLACK, MAX_RATIO = 2 << 30, 1000  # blobs may unpack to the first, plus the second times the file
 REASONS = {
     "secret-file": "it is a secret file",
     "secret": "it holds a secret",
@@ -62,7 +62,7 @@ class BundleBlobs(Blobs):
             entries = msgspec.json.Decoder(BlobEntry).decode_lines(data)
         except (ValueError, *lines.MALFORMED):
             raise Altered(f"{archive.BLOB_INDEX} is malformed") from None
-        if sum(entry.size for entry in entries) > _SLACK + _MAX_RATIO * self._archive.size:
+        if sum(entry.size for entry in entries) > SLACK + MAX_RATIO * self._archive.size:
             raise Altered("the bundle's blobs unpack to more than a bundle of its size may")
         return {entry.id: entry for entry in entries}
 

@@ -12,9 +12,9 @@ def freed_by_each(store: Store, order: Sequence[str]) -> tuple[int, dict[str, in
     with closing(store.new_blobs()) as blobs:
         unclaimed, marks, freed = _sizes(blobs), _Marks(blobs), {}
         for run in [*set(store.ids()).difference(order), *reversed(order)]:
-            marks.kept = set()
+            marks.kept, marks.wanted = set(), set()
             _mark_run(store, run, marks)
-            freed[run] = sum(unclaimed.pop(id, 0) for id in marks.kept)
+            freed[run] = sum(unclaimed.pop(id, 0) for id in marks.wanted)
             for path in (store.path / "runs" / run).glob("*"):
                 with suppress(OSError):
                     freed[run] += path.stat().st_size

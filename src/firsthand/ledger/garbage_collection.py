@@ -1,6 +1,7 @@
 """Deletes the blobs that no run refers to."""
 
 import sqlite3
+from collections.abc import Set
 from contextlib import closing, suppress
 from typing import NamedTuple
 
@@ -25,16 +26,36 @@ class Collected(NamedTuple):
 class _Marks:
     def __init__(self, blobs: BlobStore) -> None:
         self.kept: set[BlobId] = set()
+        self.wanted: set[BlobId] = set()  # for their own content, and not only as bases
+        self.bases: dict[BlobId, BlobId] = {}  # of those that are kept
         self._blobs = blobs
         self._trees: set[BlobId] = set()
 
     def keep(self, start: Reference) -> None:
         for reference in references.walk(self._blobs, start, self._trees):
-            id: BlobId | None = reference.id
-            while id and id not in self.kept:
+            self.wanted.add(reference.id)
+            self._keep(reference.id)
+
+    def keep_only_needed(self) -> None:
+        """Once `bases` has changed."""
+        self.kept = set()
+        for id in self.wanted:
+            below: BlobId | None = id
+            while below and below not in self.kept:
+                self.kept.add(below)
+                below = self.bases.get(below)
+
+    def _keep(self, id: BlobId) -> None:
+        pending = [id]
+        while pending:
+            if (id := pending.pop()) not in self.kept:
                 self.kept.add(id)
-                packed = self._blobs.packed(id)
-                id = packed.base if packed else None
+                if packed := self._blobs.packed(id):
+                    self.wanted.update(parts := packed.parts())
+                    pending += parts
+                    if packed.base:
+                        self.bases[id] = packed.base
+                        pending.append(packed.base)
 
     def keep_pinned(self, id: BlobId) -> None:
         """A pin doesn't say whether it is of a tree, so whatever reads as one counts as one."""
@@ -59,9 +80,13 @@ def collect(store: Store, dry_run: bool = False) -> Collected:
                     _mark_run(store, run_id, marks)
                 for id in sweeper.new_pins():
                     marks.keep_pinned(id)
-                doomed = [id for id in sizes if id not in marks.kept]
-                if not dry_run:
-                    doomed = _sweep(blobs, _bases_last(blobs, doomed), sweeper, marks)
+                if dry_run:
+                    doomed = [id for id in sizes if id not in marks.wanted]
+                else:
+                    # What needs no writing goes first, since the disk may be full.
+                    doomed = _sweep(blobs, sizes.keys(), sweeper, marks)
+                    if _rebase(blobs, marks):
+                        doomed += _sweep(blobs, sizes.keys() - doomed, sweeper, marks)
         except sqlite3.Error as error:
             raise disk.write_failure(blobs.pack, error) from error
         return Collected(len(doomed), sum(sizes[id] for id in doomed))
@@ -90,6 +115,25 @@ def _mark_run(store: Store, run_id: str, marks: _Marks) -> None:
             ) from error
 
 
+def _rebase(blobs: BlobStore, marks: _Marks) -> bool:
+    """A removed run's version of a file must not stay behind as the base of another run's."""
+    stranded = [
+        id for id, base in marks.bases.items() if id in marks.wanted and base not in marks.wanted
+    ]
+    for id in stranded:
+        base: BlobId | None = marks.bases[id]
+        with suppress(FirsthandError):  # it is damaged or the disk is full, and its bases stay
+            blobs.get(id)  # so its bases form no loop
+            while base and base not in marks.wanted:
+                base = marks.bases.get(base)
+            blobs.rebase(id, base)
+            del marks.bases[id]
+            marks.bases |= {id: base} if base else {}
+    if stranded:
+        marks.keep_only_needed()
+    return bool(stranded)
+
+
 def _bases_last(blobs: BlobStore, ids: list[BlobId]) -> list[BlobId]:
     """So that a blob which a run finds, between two sweeps or after a crash, can be read."""
     numbers = dict.fromkeys(ids, 0)
@@ -99,7 +143,8 @@ def _bases_last(blobs: BlobStore, ids: list[BlobId]) -> list[BlobId]:
     return sorted(ids, key=numbers.__getitem__, reverse=True)
 
 
-def _sweep(blobs: BlobStore, ids: list[BlobId], sweeper: Sweeper, marks: _Marks) -> list[BlobId]:
+def _sweep(blobs: BlobStore, among: Set[BlobId], sweeper: Sweeper, marks: _Marks) -> list[BlobId]:
+    ids = _bases_last(blobs, [id for id in among if id not in marks.kept])
     if not ids or not blobs.pack.exists():
         return []
     deleted = []

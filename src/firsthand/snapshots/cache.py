@@ -11,13 +11,13 @@ import hashlib
 import os
 import zlib
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from firsthand.errors import FirsthandError
+from firsthand.ledger.blobstore import IN_ROWS
 from firsthand.snapshots import index
 from firsthand.snapshots.index import Node
 from firsthand.snapshots.scan import Rules
@@ -33,7 +33,7 @@ _AT_ONCE = 200
 class _Kept(msgspec.Struct, array_like=True):
     node: Node
     era: str  # in which its small blobs were sound
-    files: list[str]  # its blobs that are kept as files
+    files: list[str]  # its blobs, and their bases and parts, that are kept as files
 
 
 def load(store: Store, source: str, rules: Rules) -> Node | None:
@@ -59,7 +59,8 @@ def load(store: Store, source: str, rules: Rules) -> Node | None:
 
 def _read_small_blobs(store: Store, kept: _Kept) -> None:
     """Raises if one is missing or damaged."""
-    ids = list(set(chain.from_iterable(index.blobs(kept.node))).difference(kept.files))
+    used = store.blobs.beneath(kept.files).union(*index.blobs(kept.node))
+    ids = list(used.difference(kept.files))
     for first in range(0, len(ids), _AT_ONCE):
         store.blobs.get_many(ids[first : first + _AT_ONCE])
 
@@ -69,15 +70,17 @@ def save(store: Store, source: str, rules: Rules, node: Node, run: str) -> None:
     path = _path(store, source, rules)
     draft = path.with_suffix(f".{run}")
     try:
-        files = store.blobs.file_ids()
-        used = files.intersection(chain.from_iterable(index.blobs(node))) if files else files
+        used = store.blobs.file_ids()
+        if used:
+            beneath = store.blobs.beneath(list(index.large_blobs(node, IN_ROWS)))
+            used &= beneath.union(*index.blobs(node))
         data = msgspec.msgpack.encode(_Kept(node, store.blobs.era, list(used)))
         path.parent.mkdir(mode=0o700, exist_ok=True)
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(f"{run} {zlib.crc32(data)}\n".encode())
             file.write(data)
         draft.replace(path)
-    except OSError:
+    except (OSError, FirsthandError):
         with suppress(OSError):
             draft.unlink()  # the next start is cold, and nothing worse
 

@@ -112,6 +112,18 @@ def blobs(node: Node) -> Iterator[list[BlobId]]:
         pending += node.children.values()
 
 
+def large_blobs(node: Node, size: int) -> Iterator[BlobId]:
+    """Of those blobs, at least all that are over this size."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        yield node.tree
+        if large := [at for at, row in enumerate(unpack_rows(node.rows)) if row[2] > size]:
+            contents = unpack_contents(node.contents)
+            yield from (id for id, _, state in map(contents.__getitem__, large) if id and not state)
+        pending += node.children.values()
+
+
 def larger(node: Node, size: int) -> Iterator[int]:
     """The inode of each file over this size."""
     yield from [row[5] for row in unpack_rows(node.rows) if row[2] > size]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from firsthand.model.events.base import BlobId
 from firsthand.snapshots import contents, folders, index, trees
 from firsthand.snapshots.index import Content, Lack, Marks, Node, Row
 
@@ -24,6 +25,7 @@ ANY_SIZE = 1 << 64  # as a file limit
 # Past this a file that is not to be kept is not even hashed.
 MAX_READ = contents.LARGEST_PLAIN
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.EINVAL)
+_FEW = 30  # entries, of a folder whose tree is not worth storing as a change
 _NO_MARKS = Marks()
 _UNREAD: Content = (None, None, "unread")
 
@@ -229,7 +231,8 @@ class Scanner:
                 or not (row == was or (self.copied and was and was[4] and row[:4] == was[:4]))
             ):
                 inner = trees.join(path, name)
-                read = self._read(folder, row, hashed or self._named(name, inner), inner)
+                like = None if content[2] or not was or not stat.S_ISREG(was[1]) else content[0]
+                read = self._read(folder, row, hashed or self._named(name, inner), inner, like)
                 if read is None:
                     continue
                 row, content, lack = read
@@ -239,13 +242,15 @@ class Scanner:
             if lack:
                 lacks.append((name, row[2], lack))
         entries = [(*row[:4], each[0], each[2]) for row, each in zip(rows, held, strict=True)]
-        tree = self._blobs.put(trees.encode(entries))
+        tree = self._blobs.put(
+            trees.encode(entries), old.tree if old and len(rows) > _FEW else None
+        )
         return Node(index.pack(rows), index.pack(held), children, tree, lacks)
 
     def _read(
-        self, folder: int, row: Row, hashed: bool, path: str
+        self, folder: int, row: Row, hashed: bool, path: str, like: BlobId | None
     ) -> tuple[Row, Content, Lack | None] | None:
-        """None if the file is gone."""
+        """None if the file is gone. `like` is its version before."""
         name, now = folders.os_name(row[0]), time.time_ns()
         try:
             if stat.S_ISLNK(row[1]):
@@ -272,7 +277,7 @@ class Scanner:
             if keep and size > self.largest[0]:
                 self.largest = size, path
             read = partial(contents.pieces, file, size, self._count)
-            stored = self._blobs.put_pieces(read, keep)
+            stored = self._blobs.put_pieces(read, keep, like)
             if lack and self._blobs.has(stored.id):  # a large file was only moved or copied
                 stored, keep, lack = self._blobs.put_pieces(read), True, None
         except OSError as error:
