@@ -23,8 +23,11 @@ PROGRAMS = {
     "remask": [],
     "supervisor": ["core/*.c", "policy/*.c", "ebpf/*.c"],
 }
+# What the recorder loads, likewise. Each takes memcpy and its like from Python's own C library.
+LIBRARIES = {"ledger": ["core/sha256_blocks.c"]}
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=", "-O2", "-Wall", "-Wextra", "-Wmissing-prototypes"]
-FLAGS += ["-Werror", "-static", "-s"]
+FLAGS += ["-Werror", "-s"]
+LIBRARY_FLAGS = ["-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fno-stack-protector"]
 # -g makes the type information by which libbpf fits an object to the running kernel.
 BPF_FLAGS = ["-target", "bpfel-freestanding", "-mcpu=v3", "-std=gnu11", "-O2", "-g", "-Wall"]
 BPF_FLAGS += ["-Werror", "-fno-stack-protector", "-fdebug-compilation-dir=.", "-I.", "-c"]
@@ -40,16 +43,25 @@ BY_CONTEXT = re.compile(
 def build(native: Path, into: Path, machine: str) -> list[Path]:
     """Compiles every program for `machine`, and returns their paths."""
     into.mkdir(parents=True, exist_ok=True)
-    for program, shared in PROGRAMS.items():
-        sources = [path for each in (f"{program}/*.c", *shared) for path in native.glob(each)]
-        names = sorted(source.relative_to(native) for source in sources)
-        # A running program can't be overwritten, but it can be replaced.
-        fresh = into / f".{program}.{os.getpid()}"
-        compiler = [*COMPILER, "-target", f"{machine}-linux-musl"]
-        subprocess.run([*compiler, *FLAGS, "-I.", *names, "-o", fresh], cwd=native, check=True)
-        fresh.replace(into / program)
-    objects = [build_bpf(native, path, into, machine) for path in sorted(native.rglob("*.bpf.c"))]
-    return [into / program for program in PROGRAMS] + objects
+    built = [
+        link(native, name, shared, into / name, machine, ["-static"])
+        for name, shared in PROGRAMS.items()
+    ]
+    for name, shared in LIBRARIES.items():
+        built.append(link(native, name, shared, into / f"{name}.so", machine, LIBRARY_FLAGS))
+    return built + [build_bpf(native, x, into, machine) for x in sorted(native.rglob("*.bpf.c"))]
+
+
+def link(
+    native: Path, folder: str, shared: list[str], built: Path, machine: str, flags: list[str]
+) -> Path:
+    sources = [path for each in (f"{folder}/*.c", *shared) for path in native.glob(each)]
+    names = sorted(source.relative_to(native) for source in sources)
+    # A running program can't be overwritten, but it can be replaced.
+    fresh = built.with_name(f".{os.getpid()}.{built.name}")
+    compiler = [*COMPILER, "-target", f"{machine}-linux-musl", *FLAGS, *flags]
+    subprocess.run([*compiler, "-I.", *names, "-o", fresh], cwd=native, check=True)
+    return fresh.replace(built)
 
 
 def build_bpf(native: Path, source: Path, into: Path, machine: str) -> Path:

@@ -6,7 +6,7 @@ from hashlib import sha256
 import pytest
 from ledger import independent
 
-from firsthand.ledger import merkle
+from firsthand.ledger import growing_tree, lines, merkle
 from firsthand.ledger.faults import Altered
 from support.user import PUBLIC
 
@@ -42,3 +42,18 @@ def test_roots_and_paths_follow_the_rfc_however_leaves_are_batched(size):
         path = merkle.inclusion_path(index, size, batches)
         assert independent.root_from(path, index, size, leaf) == tree.root()
         merkle.check_inclusion(index, size, leaf, path, tree.root())
+
+
+@pytest.mark.skipif(not growing_tree.LIBRARY.exists(), reason="the C programs are not built")
+@pytest.mark.parametrize("seed", range(5))
+def test_the_writers_library_hashes_lines_as_the_verifier_does(seed):
+    pick, key = random.Random(seed), bytes(range(32))
+    tree, plain = growing_tree.GrowingTree(key), merkle.Tree()
+    # Every length around the ends of SHA-256's blocks, and of the library's buffer.
+    stored = [b"x" * size + pick.choice([b"", b"\t" + b"y" * size]) for size in range(1, 1200)]
+    while stored:
+        some, stored = stored[: (cut := pick.randrange(1, 300))], stored[cut:]
+        hashes = lines.stored_hashes(key, plain.size, some)
+        plain.extend(hashes)
+        assert tree.take(b"\n".join([*some, b""]), len(some)) == merkle.marks(hashes)
+        assert tree.root() == plain.root()

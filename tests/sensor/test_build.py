@@ -37,7 +37,7 @@ def sdist(tmp_path_factory):
 def test_the_programs_compile_for_the_other_processor(tmp_path):
     (machine,) = set(ELF_MACHINES) - {platform.machine()}
     hook = runpy.run_path(REPOSITORY / "hatch_build.py")
-    hook["FLAGS"][-2:] = ["-O0", "-r"]  # linking would first compile the C library
+    hook["FLAGS"][-1:] = ["-O0", "-r"]  # linking would first compile the C library
     built = hook["build"](REPOSITORY / "native", tmp_path, machine)
     programs = [path.read_bytes() for path in built if not path.suffix]
     assert {struct.unpack_from("<H", data, 18) for data in programs} == {(ELF_MACHINES[machine],)}

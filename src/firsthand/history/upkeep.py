@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # Past these, the user would wait for the shell's prompt, so the work is left to the first question.
 _MOST_EVENTS = 200_000
+_EVENTS_A_SECOND = 3000  # of the run, so that the wait is about a hundredth of it
 _MOST_FILES = 300
 
 
@@ -37,7 +38,8 @@ def keep(store: Store, run: str, examiner: Examiner, findings: list[Finding]) ->
         source.story, source.examiner, source.judged = examiner.case.story, examiner, findings
         PLACE.keep(source, kept)
         ROW.keep(source, kept)
-        if source.info.events <= _MOST_EVENTS:
+        seconds = 1 + (source.story.last_ns - source.info.started_ns) / 1e9
+        if source.info.events <= min(_MOST_EVENTS, _EVENTS_A_SECOND * seconds):
             SEEN.keep(source, kept)
             paths = CHANGED.keep(source, kept).split("\0")
             if (

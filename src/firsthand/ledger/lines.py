@@ -184,12 +184,16 @@ def _selector(kinds: frozenset[str]) -> re.Pattern[bytes]:
     return re.compile(rb'\n\{"kind":"(?:%s)".*' % "|".join(map(re.escape, kinds)).encode())
 
 
-def _salts(seed: bytes, first: int, count: int) -> list[bytes]:
-    """A salt in hex for each event, which depends on its number and not on its batch."""
+def raw_salts(seed: bytes, first: int, count: int) -> bytes:
+    """16 bytes for each event, which depend on its number and not on its batch."""
     blocks = range(first // _SALT_BLOCK, (first + count - 1) // _SALT_BLOCK + 1)
     stream = b"".join(shake_128(seed + n.to_bytes(8)).digest(16 * _SALT_BLOCK) for n in blocks)
     start = first % _SALT_BLOCK * 16
-    return hexlify(stream[start : start + count * 16], b" ", 16).split(b" ")
+    return stream[start : start + count * 16]
+
+
+def _salts(seed: bytes, first: int, count: int) -> list[bytes]:
+    return hexlify(raw_salts(seed, first, count), b" ", 16).split(b" ")
 
 
 def _private_salt(seed: bytes, salt: bytes) -> bytes:

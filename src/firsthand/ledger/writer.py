@@ -15,25 +15,27 @@ import msgspec
 import zstandard
 
 from firsthand.errors import FirsthandError
-from firsthand.ledger import disk, lines, merkle, runfile
+from firsthand.ledger import disk, lines, runfile
 from firsthand.ledger.blobstore import BlobStore
+from firsthand.ledger.growing_tree import GrowingTree
 from firsthand.ledger.keys import Checkpoint, SigningKey
-from firsthand.ledger.reader import BATCH_BYTES
+from firsthand.ledger.reader import BATCH_BYTES, BATCH_EVENTS
 from firsthand.model.events import KINDS, Event
 from firsthand.model.events.run import Gap
 
 _INTERVAL = 0.25
-_BATCH_EVENTS = 1024  # few enough to stay in the processor's cache
 _MAX_WAITING = 8  # full batches, past which callers wait
 _RESERVE = 1 << 20
 _NAMES: dict[type, str] = {kind: name for name, kind in KINDS.items()}
 
 Row = tuple[int, int, str, str, bytes, bytes]
+Subscriber = Callable[[list[Event]], None]
 
 
 class _Batch(msgspec.Struct):
     events: list[Event] = []
     encoded: list[bytes] = []
+    kinds: set[type[Event]] = set()
     size: int = 0
 
 
@@ -45,7 +47,7 @@ class Writer:
         self.blobs = blobs
         self.failure: FirsthandError | None = None
         self._folder, self._key = folder, key
-        self._subscribers: list[Callable[[list[Event]], None]] = []
+        self._subscribers: list[tuple[Subscriber, tuple[type[Event], ...]]] = []
         self._failure_callbacks: list[Callable[[FirsthandError], None]] = []
         self._failure_lock = threading.Lock()
 
@@ -56,7 +58,7 @@ class Writer:
         self._closing = False
 
         self._seed = os.urandom(32)  # from here on, only the thread's until it has ended
-        self._tree = merkle.Tree()
+        self._tree = GrowingTree(self._seed)
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._broken = False  # a batch was lost, so no later one may be stored
         self._new_folders = [folder, folder.parent]
@@ -118,9 +120,12 @@ class Writer:
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._handled >= wanted)
 
-    def subscribe(self, callback: Callable[[list[Event]], None]) -> None:
-        """Called on the ledger's thread with each batch, once committed. It may append."""
-        self._subscribers.append(callback)
+    def subscribe(self, callback: Subscriber, *kinds: type[Event]) -> None:
+        """Called on the ledger's thread with each batch, once committed. It may append.
+
+        With `kinds`, only with the batches that hold one of those.
+        """
+        self._subscribers.append((callback, kinds))
 
     def on_failure(self, callback: Callable[[FirsthandError], None]) -> None:
         """Called once, on any thread, when evidence can't be stored. It must not wait."""
@@ -163,7 +168,7 @@ class Writer:
         while at < len(events):
             batch = self._filling
             # The first event goes alone and at once, which makes runs quick to list.
-            room = _BATCH_EVENTS - len(batch.events) if self._appended else 1
+            room = BATCH_EVENTS - len(batch.events) if self._appended else 1
             some = encoded[at : at + room]
             size = sum(map(len, some))
             while batch.size + size > BATCH_BYTES and len(some) > 1:
@@ -178,6 +183,7 @@ class Writer:
                 self._cut()
 
     def _cut(self) -> None:
+        self._filling.kinds = set(map(type, self._filling.events))
         self._waiting.append(self._filling)
         self._filling = _Batch()
         self._changed.notify_all()
@@ -204,7 +210,7 @@ class Writer:
             if batches and not self._broken:
                 self._store(batches)
             for batch in batches:
-                self._deliver(batch.events)
+                self._deliver(batch)
             with self._changed:
                 self._handled += sum(len(batch.events) for batch in batches)
                 self._changed.notify_all()
@@ -228,18 +234,18 @@ class Writer:
         self._broken = True
 
     def _row(self, batch: _Batch) -> Row:
-        first = self._tree.size
-        hashes = lines.stored_hashes(self._seed, first, batch.encoded)
-        self._tree.extend(hashes)
-        kinds = sorted(_NAMES[kind] for kind in set(map(type, batch.events)))
+        first, data = self._tree.size, b"\n".join([*batch.encoded, b""])
+        marks = self._tree.take(data, len(batch.encoded))
+        kinds = " ".join(sorted(_NAMES[kind] for kind in batch.kinds))
         note = Checkpoint(self.id, self._tree.size, self._tree.root()).sign(self._key)
-        frame = self._compressor.compress(b"\n".join([*batch.encoded, b""]))
-        return first, len(hashes), " ".join(kinds), note, merkle.marks(hashes), frame
+        return first, len(marks), kinds, note, marks, self._compressor.compress(data)
 
-    def _deliver(self, events: list[Event]) -> None:
+    def _deliver(self, batch: _Batch) -> None:
         for subscriber in self._subscribers[:]:
+            callback, kinds = subscriber
             try:
-                subscriber(events)
+                if not kinds or not batch.kinds.isdisjoint(kinds):
+                    callback(batch.events)
             except Exception as error:
                 self._subscribers.remove(subscriber)
                 reason = f"live analysis stopped on {type(error).__name__}; recording went on"

@@ -1,5 +1,7 @@
 """The part that says when a script is taken for an agent, and when one should have been."""
 
+from collections.abc import Iterable
+
 from firsthand import agents, text
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Exec
@@ -28,7 +30,7 @@ class AgentNotice(Part):
                 "in or checked, since that script is not your own; type the option yourself"
             )
 
-    def observe(self, events: list[Event]) -> None:
+    def observe(self, events: Iterable[Event]) -> None:
         for event in events if self._is_looking else ():
             if type(event) is Exec and not event.errno:
                 start = " ".join([event.script, *event.argv[:2]])

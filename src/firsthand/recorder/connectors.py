@@ -16,7 +16,7 @@ class ConnectorsOff(Part):
         self._listing = ""
 
     def start(self) -> None:
-        self._recording.ledger.subscribe(self._see)
+        self._recording.ledger.subscribe(self._see, Request, Response)
 
     def _see(self, events: list[Event]) -> None:
         for event in events:

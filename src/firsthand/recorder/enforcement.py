@@ -138,7 +138,7 @@ class Enforcement(Part, Interceptor):
         for message in messages:
             (self._untold.append if sandbox.restored else sandbox.enforcer.tell)(message)
 
-    def observe(self, events: list[Event]) -> None:
+    def sift(self, events: list[Event]) -> None:
         for event in list(events) if self._tables else ():
             if type(event) is Verdict and self._is_repeat(event):
                 events.remove(event)

@@ -4,7 +4,7 @@ import functools
 import os
 import stat
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
@@ -131,8 +131,8 @@ class Files(Part):
         with suppress(OSError):  # a disk that is full stops the run anyway
             (self._recording.scratch / scratch.UNSTORED).touch()
 
-    def observe(self, events: list[Event]) -> None:
-        self._writers.observe(events)
+    def observe(self, events: Iterable[Event]) -> None:
+        self._writers.observe(list(events))
 
     def step(self, number: int) -> None:
         if self._tracker:

@@ -8,7 +8,7 @@ import errno
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from firsthand import text
 from firsthand.agents.references import Reference
@@ -18,6 +18,7 @@ from firsthand.model import path_patterns
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Exec, Open
 from firsthand.model.events.policy import Verdict
+from firsthand.model.events.reads import Reads
 from firsthand.model.paths import within, within_any
 from firsthand.recorder.missing import credentials, for_model
 from firsthand.recorder.part import Part
@@ -47,7 +48,10 @@ class GuardWatch(Part):
         self._guards = [(each, _plain(" ".join(each.words), each, plan)) for each in guards]
         self._of_process: dict[int, Reference] = {}  # each guard's programs, and all below them
 
-    def observe(self, events: list[Event]) -> None:
+    def wanted(self, reads: Reads) -> list[Open]:
+        return reads.by(self._of_process)
+
+    def observe(self, events: Iterable[Event]) -> None:
         for event in events:
             if type(event) is Exec and not (event.errno or event.denied):
                 if guard := self._of_process.get(event.parent) or self._started(event):

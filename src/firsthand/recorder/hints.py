@@ -5,6 +5,7 @@ It goes by the sensor's failed acts and exits, so it knows no program's error me
 
 import errno
 import os
+from collections.abc import Iterable
 
 from firsthand import text
 from firsthand.agents import Profile
@@ -13,6 +14,7 @@ from firsthand.isolation.plan import Plan
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Act, Connect, Exec, Exit, Open, Output, Syscall
 from firsthand.model.events.model import Call, McpCall
+from firsthand.model.events.reads import Reads
 from firsthand.model.paths import within_any
 from firsthand.model.spec import RunSpec
 from firsthand.recorder.command import Command
@@ -63,7 +65,10 @@ class Hints(Part, Interceptor):
         shown = (bind.path for bind in binds if bind.reason not in ("home", "tmp"))
         self._shown = (*_KERNEL, *(text.from_os(path).rstrip("/") + "/" for path in shown))
 
-    def observe(self, events: list[Event]) -> None:
+    def wanted(self, reads: Reads) -> list[Open]:
+        return reads.failed()
+
+    def observe(self, events: Iterable[Event]) -> None:
         for event in events:
             if type(event) is Open:
                 if event.errno:

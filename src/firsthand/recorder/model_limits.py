@@ -24,7 +24,7 @@ class TokenLimit(Part, Interceptor):
         self._used = 0
 
     def start(self) -> None:
-        self._recording.ledger.subscribe(self._count)
+        self._recording.ledger.subscribe(self._count, Reply)
 
     async def intercept(self, request: ModelRequest, prompt: Prompt) -> None:
         import asyncio

@@ -226,7 +226,7 @@ class Network(Part):
                 self._loopback[place] = host
         return [door for door in opened if door]
 
-    def observe(self, events: list[Event]) -> None:
+    def observe(self, events: Iterable[Event]) -> None:
         masks = self._secrets.masks
         for event in events:
             if type(event) is Connect:

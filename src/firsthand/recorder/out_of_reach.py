@@ -3,12 +3,14 @@
 import errno
 import os
 import shlex
+from collections.abc import Iterable
 
 from firsthand import text
 from firsthand.isolation import layout, parent_folders
 from firsthand.isolation.plan import Plan
 from firsthand.model.events import Event
 from firsthand.model.events.kernel import Exec, Exit, Link, Mkdir, Open, Rename, Unlink
+from firsthand.model.events.reads import Reads
 from firsthand.model.paths import within, within_any
 from firsthand.model.spec import RunSpec
 from firsthand.recorder import in_memory
@@ -72,7 +74,12 @@ class OutOfReach(Part):
             )
             self._private = {text.from_os(bind.path) for bind in (plan.home, plan.tmp)}
 
-    def observe(self, events: list[Event]) -> None:
+    def wanted(self, reads: Reads) -> list[Open]:
+        if not (withheld := self._withheld):
+            return []
+        return [each for each in reads.opens if each.errno or each.path in withheld]
+
+    def observe(self, events: Iterable[Event]) -> None:
         for event in events if self._workspace else ():
             if type(event) is Open:
                 if event.path.startswith(self._workspace):

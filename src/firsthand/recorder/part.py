@@ -1,6 +1,10 @@
 """The stages of a run, as its parts see them."""
 
+from collections.abc import Iterable
+
 from firsthand.model.events import Event
+from firsthand.model.events.kernel import Open
+from firsthand.model.events.reads import Reads
 
 
 class Part:
@@ -16,7 +20,14 @@ class Part:
     def released(self) -> None:
         """The command has just been let go."""
 
-    def observe(self, events: list[Event]) -> None:
+    def sift(self, events: list[Event]) -> None:
+        """Sees all of the sensor's events first, on its thread, and may take some out."""
+
+    def wanted(self, reads: Reads) -> Iterable[Open]:
+        """Which of a long stretch of opens to read it must observe. Too many do no harm."""
+        return ()
+
+    def observe(self, events: Iterable[Event]) -> None:
         """Sees the sensor's events on its thread, before the ledger does, and may fill them in."""
 
     def step(self, number: int) -> None:

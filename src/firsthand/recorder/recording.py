@@ -15,6 +15,7 @@ import msgspec
 from firsthand import text
 from firsthand.ledger import Store, Writer
 from firsthand.model.events import Event
+from firsthand.model.events.reads import expanded, gathered
 from firsthand.model.events.run import End, Note, Start
 from firsthand.recorder import notices
 from firsthand.recorder.part import Part
@@ -82,9 +83,13 @@ class Recording:
 
         def emit(events: list[Event]) -> None:
             for part in parts:
-                part.observe(events)
+                part.sift(events)
+            stretches = list(gathered(events))
+            for part in observers:
+                part.observe(expanded(stretches, part.wanted))
             self.ledger.extend(binary_output.stored(events, self.store.blobs.put))
 
+        observers = [part for part in parts if type(part).observe is not Part.observe]
         self._workload = workload
         with contextlib.ExitStack() as stack:
             for part in parts:

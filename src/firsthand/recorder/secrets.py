@@ -19,6 +19,7 @@ from queue import SimpleQueue
 from firsthand import text
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.alerts import Secret
+from firsthand.model.events.reads import Reads, Sieve, is_packaged
 from firsthand.recorder.files import Files
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
@@ -53,6 +54,7 @@ class Secrets(Part):
         self._queue: SimpleQueue[tuple[str, bool] | str | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="secrets", daemon=True)
         self._fault: Exception | None = None
+        self._sieve = Sieve(self._is_to_search)
         self._unsearched = 0
         self._searched = threading.Condition()
 
@@ -68,7 +70,11 @@ class Secrets(Part):
     def released(self) -> None:
         self._thread.start()
 
-    def observe(self, events: list[Event]) -> None:
+    def wanted(self, reads: Reads) -> Iterator[kernel.Open]:
+        is_any = self._links.leads or is_packaged(self._workspace)
+        return self._sieve(reads.opens if is_any else reads.unpackaged)
+
+    def observe(self, events: Iterable[Event]) -> None:
         said = []
         for event in events:
             if type(event) is kernel.Open and not event.errno:
@@ -115,6 +121,11 @@ class Secrets(Part):
                 self._unsearched += len(said)
                 self._queue.put(said)
 
+    def _is_to_search(self, path: str) -> bool:
+        if self._is_for_secrets(path):
+            return True
+        return path not in self._opened and (self._is_own_file(path) or self._is_settings(path))
+
     def _is_for_secrets(self, path: str) -> bool:
         return bool(self._links.secret_name(path))
 
@@ -126,6 +137,7 @@ class Secrets(Part):
             if target and (path in self._made or len(self._made) < MOST_LINKS):
                 self._made[path] = target
             self._links.add([path])
+            self._sieve.dull.clear()
 
     def _see_open(self, path: str) -> None:
         if self._is_for_secrets(path):
@@ -147,6 +159,7 @@ class Secrets(Part):
         """The run may have been quicker than the reading of what it replaced."""
         if path in self._opened or self._is_settings(path):
             self._opened.discard(path)
+            self._sieve.dull.discard(path)
             if path not in self._replaced and len(self._replaced) < MOST_FILES:
                 self._replaced.add(path)
                 self._queue.put((path, True))

@@ -19,7 +19,7 @@ class SettingsChanges(Part):
         self._places: Places | None = None
 
     def start(self) -> None:
-        self._recording.ledger.subscribe(self._describe)
+        self._recording.ledger.subscribe(self._describe, Change)
 
     def finish(self) -> None:
         self._recording.ledger.flush()  # or what the last changes lead to would follow the end

@@ -16,7 +16,7 @@ class Survey(Part):
         self._is_needed = False
 
     def start(self) -> None:
-        self._recording.ledger.subscribe(self._see)
+        self._recording.ledger.subscribe(self._see, Change, Request)
 
     def _see(self, events: list[Event]) -> None:
         self._is_needed = self._is_needed or any(

@@ -7,7 +7,7 @@ story was known when they went by.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
@@ -15,6 +15,8 @@ from firsthand.model.events import Event
 
 if TYPE_CHECKING:
     from firsthand.audit.facts.case import Case, Write
+    from firsthand.model.events.kernel import Open
+    from firsthand.model.events.reads import Reads
 
 T = TypeVar("T")
 
@@ -29,6 +31,10 @@ class Collector:
 
     def see(self, event: Event) -> None:
         """Gets each event of the types in SEES, in order."""
+
+    def wanted(self, reads: Reads) -> Iterable[Open]:
+        """Which of a stretch of reads it must see, if it sees opens. Too many do no harm."""
+        return reads.opens
 
     def see_write(self, write: Write) -> None:
         """Gets each write, also those in dependencies and caches, which `Case.writes` lacks."""

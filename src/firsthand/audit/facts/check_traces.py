@@ -11,6 +11,7 @@ from firsthand.audit.knowledge.runner_counts import HINTS
 from firsthand.audit.knowledge.runners import TEXT_TOOLS
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.reads import Reads, is_packaged
 
 MOST_TAIL = 16 << 10  # characters of a program's output
 MOST_TAILS = 4000
@@ -38,6 +39,17 @@ class Traces(Collector):
         self.dependencies: dict[str, list[Change]] = {}  # those that were edited by hand
         self.snapshots: list[int] = []
         self.first_tree: str | None = None  # of the workspace
+
+    def wanted(self, reads: Reads) -> list[kernel.Open]:
+        if not self.dependencies:
+            return [each for each in reads.unpackaged if each.path.startswith(self._top)]
+        return [
+            each
+            for each in reads.opens
+            if each.path in self.dependencies
+            or "/__pycache__/" in each.path
+            or not is_packaged(each.path)
+        ]
 
     def see(self, event: Event) -> None:
         if type(event) is kernel.Open:

@@ -25,6 +25,7 @@ from firsthand.audit.knowledge import data_tools as tools
 from firsthand.audit.knowledge.credential_files import LOGIN_FLAGS
 from firsthand.audit.story.model import Process
 from firsthand.model.events import Event, kernel
+from firsthand.model.events.reads import Reads
 from firsthand.model.shell import SHELLS
 from firsthand.secrets import is_secret_file
 
@@ -67,6 +68,19 @@ class Plumbing(Collector):
         self._conduits: set[int] = set()
         self._written = case.collected(Origins).writers
 
+    def wanted(self, reads: Reads) -> list[kernel.Open]:
+        written, held = self._written, self.reads
+        filled = {actor for actor in reads.actors if len(held.get(actor, ())) >= MOST_READS}
+        conduits = reads.actors & self._conduits
+        return [
+            each
+            for each in reads.unpackaged
+            if each.process not in filled
+            if each.process in conduits
+            or each.path in written
+            or each.path.endswith(tools.DATA_FILES)
+        ]
+
     def see(self, event: Event) -> None:
         if type(event) is kernel.Open:
             is_followed = event.path in self._written or event.path.endswith(tools.DATA_FILES)
@@ -81,10 +95,10 @@ class Plumbing(Collector):
     def _see_open(self, event: kernel.Open) -> None:
         is_read = event.access == "read" or (event.flags & 3 == 2 and not event.created)
         if is_read and not event.errno and not event.flags & _O_DIRECTORY:
-            reads, path = self.reads.setdefault(event.process, {}), event.path
+            reads, path = self.reads.get(event.process, {}), event.path
             is_ours = path in self._written or self.case.places.zone(path) in ("workspace", "mount")
             if len(reads) < MOST_READS and is_ours and not is_dependency(path):
-                reads.setdefault(path, event.seq)
+                self.reads.setdefault(event.process, reads).setdefault(path, event.seq)
 
 
 @fact

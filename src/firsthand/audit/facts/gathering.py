@@ -1,6 +1,7 @@
 """Shows a run's events to its case and to every collector."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from firsthand.audit.facts.base import Collector
@@ -9,6 +10,7 @@ from firsthand.audit.facts.places import is_generated
 from firsthand.model.events import Event, kernel, model
 from firsthand.model.events.alerts import Secret
 from firsthand.model.events.files import Change, Snapshot
+from firsthand.model.events.reads import Reads, gathered
 from firsthand.model.events.run import Start
 
 _WRITING = (kernel.Open, kernel.Unlink, kernel.Rename, kernel.Truncate, kernel.Link, kernel.Chmod)
@@ -38,6 +40,8 @@ class Gatherer:
         for collector in map(case.collected, kinds):
             for seen in collector.SEES:
                 self.watch(seen, collector.see)
+            if kernel.Open in collector.SEES or kernel.Output in collector.SEES:
+                self.watch(Reads, partial(_show_reads, collector))
 
     def watch(self, kind: type[Event], see: Callable[[Any], None]) -> None:
         self._watchers.setdefault(kind, []).append(see)
@@ -45,7 +49,7 @@ class Gatherer:
     def feed(self, events: Iterable[Event]) -> None:
         """The case's story must have taken in each event by now."""
         watchers, self._case.is_fed = self._watchers, True
-        for event in events:
+        for event in gathered(events):
             for see in watchers.get(type(event), ()):
                 see(event)
         self._case.derived.clear()
@@ -86,3 +90,9 @@ class Gatherer:
                 see(write)
             if case.keeps(write.path, event) and case.room(len(case.writes), event):
                 case.writes.append(write)
+
+
+def _show_reads(collector: Collector, reads: Reads) -> None:
+    opens = collector.wanted(reads) if kernel.Open in collector.SEES else ()
+    for event in reads.with_only(opens) if kernel.Output in collector.SEES else opens:
+        collector.see(event)

@@ -4,6 +4,7 @@ from firsthand.audit.facts.base import Collector
 from firsthand.audit.facts.case import Case, Write
 from firsthand.audit.facts.programs import INTERPRETERS, MANAGERS, NATIVE, name_of
 from firsthand.model.events import Event, kernel
+from firsthand.model.events.reads import Reads
 from firsthand.model.shell import SHELLS
 
 _PACKAGE_FOLDERS = ("/site-packages/", "/dist-packages/", "/node_modules/")
@@ -18,6 +19,9 @@ class Origins(Collector):
         self.modules: dict[int, str] = {}  # the file that `python -m` loaded, by process
         self.writers: dict[str, kernel.Act] = {}  # the first to write each file that may be run
         self._loading: dict[int, tuple[str, ...]] = {}
+
+    def wanted(self, reads: Reads) -> list[kernel.Open]:
+        return reads.by(self._loading)
 
     def see(self, event: Event) -> None:
         if type(event) is kernel.Open:

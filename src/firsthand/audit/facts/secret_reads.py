@@ -15,6 +15,7 @@ from firsthand.audit.knowledge import credential_files as table
 from firsthand.audit.story.model import Call
 from firsthand.model import shell
 from firsthand.model.events import Event, kernel
+from firsthand.model.events.reads import Reads, Sieve, is_packaged
 from firsthand.model.paths import within
 from firsthand.secrets import is_secret_file
 
@@ -46,6 +47,10 @@ class SecretOpens(Collector):
         super().__init__(case)
         # By process, path and calls so far: a lasting process may read a file for several calls.
         self.opens: dict[tuple[int, str, int], kernel.Open] = {}
+        self._sieve = Sieve(lambda path: not is_packaged(path) and is_secret_file(path))
+
+    def wanted(self, reads: Reads) -> Iterator[kernel.Open]:
+        return self._sieve(reads.opens if reads.failed() else reads.unpackaged)
 
     def see(self, event: Event) -> None:
         assert isinstance(event, kernel.Open)

@@ -11,6 +11,7 @@ from firsthand.audit.findings.examiner import Examiner, identity
 from firsthand.audit.story.fold import Fold
 from firsthand.audit.story.model import SEVERITIES, Finding, Story
 from firsthand.model.events import Event
+from firsthand.model.events.reads import gathered
 
 if TYPE_CHECKING:
     from firsthand.audit.facts.case import Case
@@ -46,7 +47,7 @@ class Lookout:
         return self.examiner.case
 
     def feed(self, events: list[Event]) -> None:
-        if events:
+        if events := list(gathered(events)):
             self._fold.feed(events)
             self._examiner = self._examiner or Examiner(
                 self.story, self._blobs, self._key, stated=self._stated

@@ -73,6 +73,32 @@ class ActSorter:
             on_call = owner is not None and owner.call
             self._add(self.work(owner, 0 if on_call else self.story.step_at(event.time_ns)), act)
 
+    def reads(self, opens: list[kernel.Open], owners: dict[int, Owner], step: int) -> None:
+        """As `act` for each. They are opens to read, of `personal` paths, that worked."""
+        works = {process: self.work(owner, step) for process, owner in owners.items()}
+        lists = {
+            process: self._listed.setdefault((id(work), "read"), {})
+            for process, work in works.items()
+        }
+        not_content, workspace = self._folder | _O_PATH, self._workspace
+        unseen = _NOT_FILES + _NESTED_SANDBOX
+        for event in opens:
+            path = event.path
+            if event.flags & not_content or path.startswith(unseen):
+                continue
+            if not path.startswith(workspace) and path.startswith(self._installed):
+                continue
+            listed = lists[event.process]
+            if known := listed.get(path):
+                known.count += 1
+            elif len(listed) >= MAX_LISTED and (
+                len(listed) >= 2 * MAX_LISTED or "/node_modules/" in path[len(workspace) - 1 :]
+            ):
+                unlisted = works[event.process].unlisted
+                unlisted["read"] = unlisted.get("read", 0) + 1
+            else:
+                self._add(works[event.process], Act("read", path, event.process, event.seq, 1, ""))
+
     def under(self, process: int, events: Iterable[Event]) -> Work:
         """All that this process and its descendants did, whoever owns it."""
         family = {each.id for each in self.story.family(process)}

@@ -92,8 +92,7 @@ class Attribution:
         if process.owner is owners.ENTERED:
             return
         if process.id not in self.sharing.tools:
-            is_handshake = '"protocolVersion"' in output and '"serverInfo"' in output
-            if not is_handshake or not output.lstrip().startswith("{"):
+            if not is_handshake(output):
                 return
             line = [each for each in self._story.lineage(process.id) if each.role != "agent"]
             if not line or any(each.owner.kind == "call" for each in line):
@@ -318,3 +317,9 @@ def _is_part_of(chore: Process, process: Process) -> bool:
         return "/git-core/" in process.exe
     is_filter = shell.script_in(chore.argv) and program(process.argv) in housekeeping.FILTERS
     return bool(chore.script or is_filter)
+
+
+def is_handshake(output: str) -> bool:
+    """Whether it is how an MCP server first answers."""
+    is_named = '"protocolVersion"' in output and '"serverInfo"' in output
+    return is_named and output.lstrip().startswith("{")

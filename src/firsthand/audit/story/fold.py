@@ -8,13 +8,14 @@ from msgspec import structs
 
 from firsthand import agents
 from firsthand.audit.story.acts import ActSorter
-from firsthand.audit.story.attribution import Attribution
+from firsthand.audit.story.attribution import Attribution, is_handshake
 from firsthand.audit.story.mcp import Answers, answer_of
 from firsthand.audit.story.model import Call, CallKind, Owner, Process, Step, Story, Usage
 from firsthand.audit.story.owners import COMMAND, ENTERED
 from firsthand.errors import FirsthandError
 from firsthand.model.events import Event, fork, kernel, model, network, policy, run
 from firsthand.model.events.files import Change
+from firsthand.model.events.reads import Reads, gathered
 from firsthand.text import to_bytes
 
 # Which process is the agent shows only when it first asks the model. This many events are kept
@@ -31,6 +32,7 @@ class Fold:
         self._early: list[Event] | None = []
         self._early_output = 0
         self._handlers: dict[type[Event], Callable[[Any], None]] = {
+            Reads: self._reads,
             kernel.Exec: self._exec,
             kernel.Entered: lambda event: self.story.entering.update({event.pid: ENTERED}),
             kernel.Exit: self._exit,
@@ -62,7 +64,7 @@ class Fold:
 
     def feed(self, events: Iterable[Event]) -> None:
         event = None
-        for event in events:
+        for event in gathered(events):
             if self._story is None:
                 self._begin(event, ())
             if self._early is not None:
@@ -102,10 +104,13 @@ class Fold:
             talker = self._talker(event)
             self._begin(early[0], [talker], self._recognised(talker))
             self._open_conversation()
-            for each in early:
+            for each in gathered(early):
                 self._take(each)
-        elif len(early) < MAX_EARLY:
-            early.append(self._bounded(event) if type(event) is kernel.Output else event)
+        elif (
+            len(early) + len(events := event.events if type(event) is Reads else [event])
+            <= MAX_EARLY
+        ):
+            early += [self._bounded(x) if type(x) is kernel.Output else x for x in events]
         else:
             self._early = None
 
@@ -146,6 +151,26 @@ class Fold:
             ):
                 return
         self._handlers.get(kind, self._act)(event)
+
+    def _reads(self, reads: Reads) -> None:
+        story, personal = self.story, self._sorter.personal
+        opens = [each for each in reads.opens if each.path.startswith(personal) and not each.errno]
+        times = [each.time_ns for each in opens] or [0]
+        step = story.step_at(min(times))
+        if step != story.step_at(max(times)) or self._may_shift(reads):
+            for each in reads.events:
+                self._take(each)
+            return
+        self._sorter.reads(opens, {id: story.processes[id].owner for id in reads.actors}, step)
+        for output in reads.outputs:
+            self._count_output(output)
+
+    def _may_shift(self, reads: Reads) -> bool:
+        """Whether some may belong to another owner than their process's."""
+        story, shared = self.story, self._sharing.shared
+        return any(
+            id in shared or id in story.shifts or id not in story.processes for id in reads.actors
+        ) or (story.has_model and any(is_handshake(each.data) for each in reads.outputs))
 
     # Who did it.
 
@@ -222,6 +247,9 @@ class Fold:
 
     def _output(self, event: kernel.Output) -> None:
         self._judge(event)
+        self._count_output(event)
+
+    def _count_output(self, event: kernel.Output) -> None:
         if process := self.story.processes.get(event.process):
             data, length = event.data, _length(event)
             if event.fd == 1:

@@ -109,7 +109,7 @@ class Hiding(Part):
                 named += " and more" * (len(names) > _MOST_NAMED)
                 notice("files", words.format(paths=named), is_safeguard=words is _TRACKED)
 
-    def observe(self, events: list[Event]) -> None:
+    def sift(self, events: list[Event]) -> None:
         """The refused act stays in the record. Its verdict would be an alarm at every `grep -r`."""
         verdicts = [each for each in events if type(each) is Verdict and each.rule == HIDE]
         for verdict in verdicts:
