@@ -21,6 +21,7 @@ PROGRAMS = {
     "doorway": [],
     "relay": ["core/base.c", "core/passing.c"],
     "remask": [],
+    "rescan": ["core/base.c", "core/sha256*.c"],
     "supervisor": ["core/*.c", "policy/*.c", "ebpf/*.c"],
 }
 # What the recorder loads, likewise. Each takes memcpy and its like from Python's own C library.

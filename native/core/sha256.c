@@ -27,13 +27,19 @@ struct identity digest_of(const void *bytes, size_t length)
 
 bool sha256_of(int fd, char hex[65])
 {
+    return sha256_of_start(fd, UINT64_MAX, hex);
+}
+
+bool sha256_of_start(int fd, uint64_t most, char hex[65])
+{
     static _Thread_local unsigned char data[65536];
     uint32_t state[8];
     memcpy(state, SHA256_START, sizeof state);
     uint64_t total = 0;
     size_t used = 0;
-    for (ssize_t got; (got = read(fd, data + used, sizeof data - used)); total += got) {
-        if (got < 0)
+    for (ssize_t got = 1; got && total < most; total += got) {
+        size_t room = sizeof data - used;
+        if ((got = read(fd, data + used, room < most - total ? room : most - total)) < 0)
             return false;
         if ((used += got) == sizeof data) {
             sha256_blocks(state, data, used / 64);

@@ -5,3 +5,4 @@
 
 struct identity digest_of(const void *bytes, size_t length);
 bool sha256_of(int fd, char hex[65]);
+bool sha256_of_start(int fd, uint64_t most, char hex[65]);

@@ -6,6 +6,7 @@ edits in one step, so this follows every write between two snapshots.
 
 import posixpath
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from firsthand.audit.facts.places import is_generated
 from firsthand.audit.story.model import Process, Story
@@ -138,9 +139,12 @@ class Writes:
 
 def is_derived(path: str) -> bool:
     """Of a path from the workspace: a dependency, a cache or a repository's own file."""
-    return is_generated(path) and not _SOURCE_TOO.issuperset(
-        name for name in path.split("/")[:-1] if is_generated(f"{name}/x")
-    )
+    return _is_filled(path.rpartition("/")[0])
+
+
+@lru_cache(4096)
+def _is_filled(folder: str) -> bool:
+    return any(name not in _SOURCE_TOO and is_generated(f"{name}/x") for name in folder.split("/"))
 
 
 def _name(process: Process) -> str:

@@ -72,9 +72,10 @@ def blob_id(salt: bytes, digest: bytes) -> BlobId:
 
 def compress_against(data: bytes, base: bytes) -> bytes:
     bits = max((len(data) + len(base)).bit_length(), 10)
-    # The tables must be large enough to remember all of the base.
+    # zstd looks at no more of the base than 8 bytes for each slot. Clearing more slots costs time.
+    slots = min(max(len(base).bit_length() - 3, 14), 23)
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        3, window_log=min(bits, _WINDOW_LOG), hash_log=min(max(bits - 2, 10), 23)
+        3, window_log=min(bits, _WINDOW_LOG), hash_log=slots, chain_log=14
     )
     compressor = zstandard.ZstdCompressor(dict_data=_prefix(base), compression_params=parameters)
     return compressor.compress(data)

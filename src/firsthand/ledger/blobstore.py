@@ -71,7 +71,8 @@ class BlobStore(Blobs):
         self._unsynced: dict[BlobId, bytes] = {}
         self._unsynced_size = 0
         self._unsynced_folders: set[Path] = set()
-        self._compressor = zstandard.ZstdCompressor()
+        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._decompressor = zstandard.ZstdDecompressor()
         self._mended: set[BlobId] = set()  # whose damaged records were deleted
         self._parts: set[BlobId] = set()  # that were put since it opened, and so are sound
 
@@ -83,7 +84,7 @@ class BlobStore(Blobs):
         salt = self._salt(digest)
         id = blob_id(salt, digest)
         with self._writing():
-            if not self._claim_sound(id):
+            if not self._claim_sound(id, data):
                 # With no base for a mended one, bases can't form a loop.
                 like = None if id in self._mended else like
                 self._add(id, self._record(salt, digest, data, like))
@@ -277,23 +278,24 @@ class BlobStore(Blobs):
     def _id(self, digest: bytes) -> BlobId:
         return blob_id(self._salt(digest), digest)
 
-    def _claim(self, id: BlobId) -> bool:
+    def _claim(self, id: BlobId) -> bytes | bool:
+        """Pins it. If it is there, returns its row, or else True for a file."""
         with self._lock:
             self.pins.add(id)
             self._connect_to_write()
-            if self._row(id) is not None:
-                return True
-            if not os.path.exists(f"{self.folder}/{id[:2]}/{id[2:]}"):
+            if (row := self._row(id)) is not None:
+                return row or True
+            if not os.access(f"{self.folder}/{id[:2]}/{id[2:]}", os.F_OK):
                 return False
             # Another run may have named the file and not yet synced the name.
             self._unsynced_folders |= {self.file(id).parent, self.folder}
             return True
 
-    def _claim_sound(self, id: BlobId) -> bool:
+    def _claim_sound(self, id: BlobId, data: bytes | None = None) -> bool:
         """The content is at hand, so a damaged record is replaced and not relied on."""
-        if not self._claim(id):
+        if not (row := self._claim(id)):
             return False
-        if id in self._unsynced or self.is_sound(id):
+        if id in self._unsynced or self._plainly_holds(row, id, data) or self.is_sound(id):
             return True
         with self._lock, unchanged_blobs.own_write(self.pack):
             self._mended.add(id)
@@ -301,6 +303,20 @@ class BlobStore(Blobs):
             with disk.transaction(database):
                 database.execute("DELETE FROM blobs WHERE id = ?", (bytes.fromhex(id),))
             self.file(id).unlink(missing_ok=True)
+        return False
+
+    def _plainly_holds(self, row: object, id: BlobId, data: bytes | None) -> bool:
+        """Quicker than `is_sound`, for a row with no base."""
+        if not isinstance(row, bytes) or data is None:
+            return False
+        with self._lock, suppress(struct.error, zstandard.ZstdError):
+            salt, digest, *rest, number = _HEADER.unpack_from(row)
+            frame = row[_HEADER.size :]
+            return (
+                (blob_id(salt, digest), *rest, number) == (id, len(data), _NO_BASE, 0)
+                and zstandard.frame_content_size(frame) == len(data)
+                and self._decompressor.decompress(frame, allow_extra_data=False) == data
+            )
         return False
 
     def _absent(self, id: BlobId) -> FirsthandError:
@@ -344,7 +360,7 @@ class BlobStore(Blobs):
                 base, number, frame = change
                 return _HEADER.pack(salt, digest, len(data), bytes.fromhex(base), number) + frame
         if len(data) > SMALL:
-            frame = zstandard.ZstdCompressor().compress(data)
+            frame = zstandard.compress(data, 1)
         else:
             with self._lock:
                 frame = self._compressor.compress(data)

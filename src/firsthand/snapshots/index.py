@@ -52,6 +52,8 @@ class Marks(msgspec.Struct):
     children: dict[str, "Marks"] = {}
     whole: bool = False  # and everything below
     reread: bool = False  # even if its times are unchanged
+    listed: bool = False  # all that is in it, but below that only what is marked or new
+    alike: dict[str, Row] = {}  # files in it that have new times, and just the content they had
 
     def add(self, path: str, whole: bool = False, reread: bool = False) -> None:
         marks = self
@@ -62,6 +64,43 @@ class Marks(msgspec.Struct):
                 marks = marks.children.get(name) or marks.children.setdefault(name, Marks())
         marks.whole |= whole
         marks.reread |= reread
+
+    def at(self, path: str) -> "Marks":
+        """For a path from an index."""
+        marks = self
+        for name in path.split("/") if path else ():
+            marks = marks.children.get(name) or marks.children.setdefault(name, Marks())
+        return marks
+
+    def rereads(self, path: str = "") -> Iterator[str]:
+        for name, below in self.children.items():
+            if below.reread:
+                yield trees.join(path, name)
+            if below.children:
+                yield from below.rereads(trees.join(path, name))
+
+
+def settled(ctime: int, read_ns: int) -> int:
+    """File times move by clock ticks, so one more write within the tick would not show in them."""
+    tick = 20_000_000 if ctime % 1_000_000_000 else 2_000_000_000
+    return 0 if abs(read_ns - ctime) < tick else ctime
+
+
+def folders(node: Node) -> Iterator[tuple[str, Node]]:
+    """With their paths from it, and without what lies below one that is unread."""
+    pending = [("", node)]
+    while pending:
+        path, node = found = pending.pop()
+        yield found
+        if node.children and not node.unread:
+            prefix = path and path + "/"
+            pending += [(prefix + name, child) for name, child in node.children.items()]
+
+
+def count(node: Node) -> int:
+    """Of its own entries, from the head of the MessagePack array."""
+    tag = node.rows[0]
+    return tag & 15 if tag < 0xA0 else int.from_bytes(node.rows[1 : 3 if tag == 0xDC else 5])
 
 
 def root(node: Node) -> Known:

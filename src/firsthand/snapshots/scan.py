@@ -17,6 +17,7 @@ import msgspec
 from firsthand.model.events.base import BlobId
 from firsthand.snapshots import contents, folders, index, trees
 from firsthand.snapshots.index import Content, Lack, Marks, Node, Row
+from firsthand.snapshots.rescan import rescan
 
 if TYPE_CHECKING:
     from firsthand.ledger import Blobs
@@ -26,7 +27,7 @@ ANY_SIZE = 1 << 64  # as a file limit
 MAX_READ = contents.LARGEST_PLAIN
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.EINVAL)
 _FEW = 30  # entries, of a folder whose tree is not worth storing as a change
-_NO_MARKS = Marks()
+_NO_MARKS, _EVERYWHERE = Marks(), Marks(whole=True)
 _UNREAD: Content = (None, None, "unread")
 
 
@@ -78,7 +79,12 @@ class Scanner:
         if unlock:
             os.fchmod(self._root, mode | 0o500)
         try:
-            node = self._enter(self._root, ".", old, marks, False, hashed, self.path, 0)
+            if found := self._rescan(old) if old and marks.whole else None:
+                for path in marks.rereads():
+                    found.add(path, reread=True)
+            node = self._enter(self._root, ".", old, found or marks, False, hashed, self.path, 0)
+            if node and found:
+                self.entries = sum(index.count(each) for _, each in index.folders(node))
         finally:
             if unlock:
                 os.fchmod(self._root, mode)
@@ -89,9 +95,17 @@ class Scanner:
 
         Each comes with a time by which it had changed.
         """
-        yield from self._suspects(self._root, ".", node, "")
+        marks = self._rescan(node, in_background=True) or _EVERYWHERE
+        yield from self._suspects(self._root, ".", node, "", marks)
 
-    def _suspects(self, parent: int, name: str, node: Node, path: str) -> Iterator[dict[str, int]]:
+    def _rescan(self, node: Node, in_background: bool = False) -> Marks | None:
+        if self.only or self.leaves_out or self.copied:
+            return None
+        return rescan(self._root, node, self._hidden, self.tick, in_background)
+
+    def _suspects(
+        self, parent: int, name: str, node: Node, path: str, marks: Marks
+    ) -> Iterator[dict[str, int]]:
         try:
             folder = folders.open_folder(name, parent)
         except OSError:
@@ -106,9 +120,11 @@ class Scanner:
                 odd |= {row[0]: row[4] or entered for row in now - then}
             yield {trees.join(path, name): ctime for name, ctime in odd.items()}
             for name, child in node.children.items():
-                if not child.unread:
+                if not child.unread and (
+                    below := marks if marks.whole else marks.children.get(name)
+                ):
                     inner = trees.join(path, name)
-                    yield from self._suspects(folder, folders.os_name(name), child, inner)
+                    yield from self._suspects(folder, folders.os_name(name), child, inner, below)
         except OSError:
             return
         finally:
@@ -135,18 +151,22 @@ class Scanner:
         if depth > trees.MAX_DEPTH:
             return self._unread(old)
         whole = whole or marks.whole or old is None or old.unread or bool(self.only)
-        folder = -1
+        listed, folder = whole or marks.listed, -1
         try:
             try:
                 folder = folders.open_folder(name, parent)
-                names = self.only or (None if whole else marks.children)
+                names = self.only or (None if listed else marks.children)
                 rows = self._rows(folder, path, names)
             except OSError as error:
                 return None if error.errno in _GONE else self._unread(old)
             if self.only:
                 rows = [row for row in rows if not stat.S_ISDIR(row[1])]
-            if old and not whole:
-                rows += [row for row in index.unpack_rows(old.rows) if row[0] not in marks.children]
+            if old and not listed:
+                rows += [
+                    marks.alike.get(row[0], row)
+                    for row in index.unpack_rows(old.rows)
+                    if row[0] not in marks.children
+                ]
                 rows.sort()
             self.entries += len(rows)
             self.tick()
@@ -155,7 +175,7 @@ class Scanner:
             for row in [row for row in rows if stat.S_ISDIR(row[1])]:
                 name, inner = folders.os_name(row[0]), trees.join(path, row[0])
                 child = old.children.get(row[0]) if old else None
-                if whole or row[0] in marks.children:
+                if whole or child is None or row[0] in marks.children:
                     below = marks.children.get(row[0], _NO_MARKS)
                     named = hashed or self._named(row[0], inner)
                     with self._unlocked(name, folder, row[1], inner):
@@ -168,7 +188,7 @@ class Scanner:
                     children[row[0]] = child
             if old and self._unchanged(old, rows, children, marks, path):
                 return old
-            return self._rebuild(folder, old, rows, children, marks, whole, hashed, path, depth)
+            return self._rebuild(folder, old, rows, children, marks, listed, hashed, path, depth)
         finally:
             if folder >= 0:
                 os.close(folder)
@@ -198,10 +218,10 @@ class Scanner:
         self,
         folder: int,
         old: Node | None,
-        listed: list[Row],
+        found: list[Row],
         children: dict[str, Node],
         marks: Marks,
-        whole: bool,
+        listed: bool,
         hashed: bool,
         path: str,
         depth: int,
@@ -215,7 +235,7 @@ class Scanner:
             known = {pair[0][0]: pair for pair in pairs}
             lacked = {name: why for name, _, why in old.lacks}
         rows, held, lacks = [], [], []
-        for row in listed:
+        for row in found:
             name = row[0]
             was, content = known.get(name, (None, _UNREAD))
             lack = lacked.get(name)
@@ -225,10 +245,13 @@ class Scanner:
                 lack = None
                 if child.unread:
                     lack = "deep" if depth == trees.MAX_DEPTH else "unreadable"
-            elif (whole or mark) and (
+            elif (listed or mark) and (
                 self._wanted(row, lack, path)
                 or (mark and mark.reread)
-                or not (row == was or (self.copied and was and was[4] and row[:4] == was[:4]))
+                or not (
+                    row in (was, marks.alike.get(name))
+                    or (self.copied and was and was[4] and row[:4] == was[:4])
+                )
             ):
                 inner = trees.join(path, name)
                 like = None if content[2] or not was or not stat.S_ISREG(was[1]) else content[0]
@@ -311,7 +334,5 @@ class Scanner:
 
 
 def _settled(row: Row, size: int, now: int) -> Row:
-    """File times move by clock ticks, so one more write within the tick would not show in them."""
     name, mode, _, mtime, ctime, inode = row
-    tick = 20_000_000 if ctime % 1_000_000_000 else 2_000_000_000
-    return (name, mode, size, mtime, 0 if abs(now - ctime) < tick else ctime, inode)
+    return (name, mode, size, mtime, index.settled(ctime, now), inode)

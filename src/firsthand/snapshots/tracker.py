@@ -25,7 +25,7 @@ from firsthand.snapshots.index import Lack, Marks, Node
 from firsthand.snapshots.scan import Scanner
 from firsthand.snapshots.writers import Writers
 
-SMALL = 2_500  # entries, which take about 10 ms to scan
+SMALL = 2_500  # entries, which take about 5 ms to scan
 MOST_NAMED = 10
 _MOST_SAVED = 256 << 20  # bytes in one step: some program of the user's may save without end
 _SIDE = ("", "_sha256", "_mode", "_state")  # the fields of a Change, after `before` or `after`
@@ -175,6 +175,8 @@ class Tracker:
         if pid:
             self._sync()
         for path, whole, reread in self._writers.cut(pid):
+            if number is None and not reread:
+                continue  # the last snapshot looks everywhere
             for folder in self.folders:
                 rest, only = trees.below(path, folder.path), folder.scanner.only
                 if rest is not None and (only is None or rest in only):

@@ -152,6 +152,14 @@ def compare(
     new = {entry.name: entry for entry in lister(after)} if after and after.folder else {}
     for name in sorted(old.keys() | new.keys()):
         was, now = old.get(name), new.get(name)
+        if (
+            was
+            and now
+            and was.id == now.id
+            and was.mode == now.mode
+            and not (was.state or now.state)
+        ):
+            continue
         if not same(was, now):
             yield Difference(join(path, name), was, now)
         unsure = was and now and was.folder and now.folder and (was.state or now.state)
