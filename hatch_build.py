@@ -1,7 +1,7 @@
 """Builds the C programs into the package, with the compiler from the `ziglang` wheel, and copies
 the shapes of secrets into it from Kingfisher's rule set.
 
-A file NAME.bpf.c, in any folder under native/, becomes the BPF object NAME.bpf.o.
+A file NAME.bpf.c, in any folder under native/, becomes a BPF object inside the helper.
 """
 
 import json
@@ -10,6 +10,7 @@ import platform
 import re
 import subprocess
 import sys
+import tempfile
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -19,6 +20,7 @@ MACHINES = ("x86_64", "aarch64")
 # What each is linked from, beside the C in its own folder.
 PROGRAMS = {
     "doorway": [],
+    "helper": ["core/base.c", "core/passing.c", "loader/*.c"],
     "relay": ["core/base.c", "core/passing.c"],
     "remask": [],
     "rescan": ["core/base.c", "core/sha256*.c"],
@@ -29,7 +31,7 @@ LIBRARIES = {"ledger": ["core/sha256_blocks.c"]}
 FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=", "-O2", "-Wall", "-Wextra", "-Wmissing-prototypes"]
 FLAGS += ["-Werror", "-s"]
 LIBRARY_FLAGS = ["-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fno-stack-protector"]
-# -g makes the type information by which libbpf fits an object to the running kernel.
+# -g makes the type information by which the running kernel fits an object to itself.
 BPF_FLAGS = ["-target", "bpfel-freestanding", "-mcpu=v3", "-std=gnu11", "-O2", "-g", "-Wall"]
 BPF_FLAGS += ["-Werror", "-fno-stack-protector", "-fdebug-compilation-dir=.", "-I.", "-c"]
 COMPILER = [sys.executable, "-m", "ziglang", "cc"]
@@ -44,13 +46,17 @@ BY_CONTEXT = re.compile(
 def build(native: Path, into: Path, machine: str) -> list[Path]:
     """Compiles every program for `machine`, and returns their paths."""
     into.mkdir(parents=True, exist_ok=True)
-    built = [
-        link(native, name, shared, into / name, machine, ["-static"])
-        for name, shared in PROGRAMS.items()
-    ]
+    with tempfile.TemporaryDirectory() as objects:
+        for source in sorted(native.rglob("*.bpf.c")):
+            build_bpf(native, source, Path(objects), machine)
+        more = {"helper": [f"--embed-dir={objects}", "-Wno-c23-extensions"]}
+        built = [
+            link(native, name, shared, into / name, machine, ["-static", *more.get(name, ())])
+            for name, shared in PROGRAMS.items()
+        ]
     for name, shared in LIBRARIES.items():
         built.append(link(native, name, shared, into / f"{name}.so", machine, LIBRARY_FLAGS))
-    return built + [build_bpf(native, x, into, machine) for x in sorted(native.rglob("*.bpf.c"))]
+    return built
 
 
 def link(
@@ -65,12 +71,10 @@ def link(
     return fresh.replace(built)
 
 
-def build_bpf(native: Path, source: Path, into: Path, machine: str) -> Path:
+def build_bpf(native: Path, source: Path, into: Path, machine: str) -> None:
     built = into / source.with_suffix(".o").name
-    fresh = into / f".{os.getpid()}.{built.name}"
-    words = [*BPF_FLAGS, f"-D__TARGET_{machine}", source.relative_to(native), "-o", fresh]
+    words = [*BPF_FLAGS, f"-D__TARGET_{machine}", source.relative_to(native), "-o", built]
     subprocess.run([*COMPILER, *words], cwd=native, check=True)
-    return fresh.replace(built)
 
 
 def copy_rules(into: Path) -> Path:

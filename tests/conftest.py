@@ -79,6 +79,25 @@ def user(tmp_path):
         process.kill()
 
 
+@pytest.fixture
+def hand_over(tmp_path, tmp_path_factory):
+    """For root: hand_over() makes the test's folder, with all in it, an ordinary user's."""
+    from support import privately
+
+    base = tmp_path_factory.getbasetemp()
+    return lambda: privately.give(tmp_path, base.parent if "popen-" in base.name else base)
+
+
+@pytest.fixture
+def ordinary(hand_over):
+    """For root: the rest of the test runs as an ordinary user, for whom the helper is installed."""
+    from support import privately
+
+    hand_over()
+    with privately.helper(), privately.as_ordinary_user():
+        yield
+
+
 @pytest.fixture(params=["chromium", pytest.param("firefox", marks=pytest.mark.extended)])
 def browser(request):
     """browser(user) yields a page. The test runs once in each browser."""

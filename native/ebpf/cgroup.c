@@ -24,25 +24,13 @@ pid_t collector_fork(void)
 {
     uint64_t arguments[11] = {[0] = CLONE_INTO_CGROUP, [4] = SIGCHLD, [10] = spec->cgroup};
     pid_t child = *spec->wrapper ? syscall(SYS_clone3, arguments, sizeof arguments) : -1;
-    return child < 0 ? fork() : child; /* the recorder then moves it */
+    return child < 0 ? fork() : child; /* only root may; the helper moves the others' */
 }
 
 void collector_move(const char *cgroup)
 {
     if (dup2(open(cgroup, O_RDONLY | O_DIRECTORY), spec->cgroup) < 0)
         die(cgroup);
-}
-
-bool cgroup_take(pid_t pid)
-{
-    char number[16];
-    snprintf(number, sizeof number, "%d", pid);
-    return put("cgroup.procs", number);
-}
-
-void cgroup_freeze(bool frozen)
-{
-    put("cgroup.freeze", frozen ? "1" : "0");
 }
 
 /* The launcher is the wrapper's child, so its number may be another's by the time we signal. */

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -17,6 +18,7 @@
 #include "core/waits.h"
 #include "ebpf/cgroup.h"
 #include "ebpf/hashes.h"
+#include "ebpf/helper_link.h"
 #include "ebpf/notices.h"
 #include "ebpf/plans.h"
 #include "ebpf/processes.h"
@@ -24,8 +26,6 @@
 
 #define LOOK_MS 20
 #define SWEEP_NS 250000000
-
-static int fanotify = -1;
 
 static uint32_t namespace_of(pid_t pid, const char *kind)
 {
@@ -39,12 +39,10 @@ static uint32_t namespace_of(pid_t pid, const char *kind)
 /* Before anything is started, since none of these descriptors may get inside. */
 void collector_prepare(void)
 {
-    int ours[] = {spec->ring, spec->settings, spec->followed,
-                  spec->cgroup, spec->notes, spec->relayed};
+    int ours[] = {spec->ring, spec->settings, spec->followed, spec->cgroup,
+                  spec->helper, spec->execs, spec->notes, spec->relayed};
     for (size_t i = 0; i < COUNT(ours); i++)
         fcntl(ours[i], F_SETFD, FD_CLOEXEC);
-    for (size_t i = 0; i < COUNT(spec->programs); i++)
-        fcntl(spec->programs[i], F_SETFD, FD_CLOEXEC);
 }
 
 static int begin(void)
@@ -72,12 +70,12 @@ static bool take_signals(int signal_fd)
     return told;
 }
 
-enum { LISTENER, SIGNALS, CONTROL, LINK_, FANOTIFY, WAITS, RING, SOURCES };
+enum { LISTENER, SIGNALS, CONTROL, LINK_, EXECS, WAITS, RING, SOURCES };
 
 /* Whatever woke us, the ring is read first: so all is handled in the order in which it happened. */
 static void turn(struct pollfd waits[SOURCES], int signal_fd, int link, void (*request)(void))
 {
-    int fds[SOURCES] = {listener_descriptor(), signal_fd, spec->control, link, fanotify,
+    int fds[SOURCES] = {listener_descriptor(), signal_fd, spec->control, link, spec->execs,
                         waits_descriptor(), ring_descriptor()};
     for (int i = 0; i < SOURCES; i++)
         waits[i] = (struct pollfd){fds[i], POLLIN, 0};
@@ -101,7 +99,7 @@ void collector_release(void)
 /* Takes on a further child of the launcher, or returns NULL. */
 struct task *collector_follow(pid_t child)
 {
-    if (!cgroup_take(child) || !ring_follow(child))
+    if (!helper_take(child) || !ring_follow(child))
         return NULL;
     struct task *task = process_adopt(child, NULL);
     task->process->ppid = run->depth ? 1 : run->launcher;
@@ -126,19 +124,27 @@ static bool hear_launcher(int link, int *status, int *exec_errno)
     return true;
 }
 
+/* The programs go with the helper, and nothing is recorded from then on. */
+static bool hear_helper(void)
+{
+    if (hashes_serve())
+        return true;
+    record_gap(1, "the eBPF helper was killed, and the run's last events may be missing");
+    dup2(eventfd(0, 0), spec->execs); /* which is never ready */
+    return false;
+}
+
 /* `request` serves one request of the recorder's. */
 void collector_serve(int link, void (*request)(void), int *status, int *exec_errno)
 {
     int signal_fd = begin();
-    ring_settings()->mount_namespace = namespace_of(run->launcher, "mnt");
+    ring_settings()->mount_namespace = namespace_of(run->command, "mnt");
     ring_settings()->guards_paths = run->isolated;
     ring_settings()->guards_names = run->shares_network;
-    if (ring_settings()->mount_namespace != namespace_of(getpid(), "mnt"))
-        fanotify = hashes_start();
-    ring_settings()->hashes_late = fanotify < 0;
+    ring_settings()->hashes_late =
+        ring_settings()->mount_namespace == namespace_of(getpid(), "mnt") || !hashes_start();
     cgroup_start();
-    ring_hold_back();
-    spots_start(run->launcher);
+    spots_start(run->command);
     struct process *command = process_adopt(run->command, NULL)->process;
     command->ppid = run->depth ? 1 : run->launcher;
     events_frame(READY, run->launcher, run->command, 0);
@@ -151,8 +157,8 @@ void collector_serve(int link, void (*request)(void), int *status, int *exec_err
             notice_serve();
         else if (waits[LISTENER].revents)
             listener_forget();
-        if (waits[FANOTIFY].revents)
-            hashes_serve(fanotify);
+        if (waits[EXECS].revents && !hear_helper())
+            collector_kill();
         if (waits[LINK_].revents && !hear_launcher(link, status, exec_errno))
             link = -1;
         if (waits[SIGNALS].revents && take_signals(signal_fd))
@@ -188,7 +194,8 @@ _Noreturn void collector_watch(void (*request)(void))
     for (bool told = false; task_count() && !told;) {
         struct pollfd waits[SOURCES];
         turn(waits, signal_fd, -1, request);
-        told = waits[SIGNALS].revents && take_signals(signal_fd);
+        told = (waits[SIGNALS].revents && take_signals(signal_fd)) ||
+               (waits[EXECS].revents && !hear_helper());
         if (told || now_ns(CLOCK_MONOTONIC) - swept_ns > SWEEP_NS) {
             processes_sweep();
             swept_ns = now_ns(CLOCK_MONOTONIC);

@@ -3,7 +3,7 @@
  * The collector is the supervisor's program in a second mode, in which it traces nobody. It makes
  * events of what ebpf/programs has recorded. docs/internals/ebpf.md explains the mechanism.
  *
- * State: fanotify's descriptor, constant once the loop runs.
+ * No state.
  */
 #pragma once
 

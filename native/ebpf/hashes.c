@@ -1,13 +1,15 @@
 #include "ebpf/hashes.h"
 
 #include <linux/openat2.h>
-#include <sys/fanotify.h>
 #include <sys/statvfs.h>
 
 #include "core/events.h"
 #include "core/hash_cache.h"
 #include "core/names.h"
+#include "core/passing.h"
+#include "core/spec.h"
 #include "core/table.h"
+#include "ebpf/helper_link.h"
 #include "ebpf/spots.h"
 
 #define MOST_KEPT 100000
@@ -19,31 +21,27 @@ struct hash {
     char hex[65];
 };
 
-static int group;
+static bool all_marked;
 
 static void mark(int root, const char *point, uint64_t id)
 {
     int handle = open_plainly(root, *point ? point : "/", O_PATH, 0, RESOLVE_IN_ROOT);
     struct facts facts;
     struct statfs filesystem;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
     /* The id makes sure that the mount is the sandbox's own, which no other process uses. */
     if (facts_of(handle, "", &facts) && facts.mount == id && !fstatfs(handle, &filesystem) &&
         !(filesystem.f_flags & (ST_RDONLY | ST_NOEXEC)) &&
         (S_ISDIR(facts.mode) || S_ISREG(facts.mode)))
-        fanotify_mark(group, FAN_MARK_ADD | FAN_MARK_MOUNT, FAN_OPEN_EXEC_PERM, AT_FDCWD, path);
+        all_marked &= helper_mark(handle);
     close(handle);
 }
 
-/* Returns the descriptor to wait on, or -1 on a kernel without fanotify's permission events. */
-int hashes_start(void)
+/* False if some execs will not wait, as on a kernel without fanotify's permission events. */
+bool hashes_start(void)
 {
-    group = fanotify_init(FAN_CLASS_CONTENT | FAN_NONBLOCK | FAN_UNLIMITED_QUEUE,
-                          O_RDONLY | O_NONBLOCK);
-    if (group >= 0)
-        each_mount_of_run(mark);
-    return group;
+    all_marked = true;
+    each_mount_of_run(mark);
+    return all_marked;
 }
 
 static bool is_same(const struct facts *facts, const struct spot *spot)
@@ -76,15 +74,23 @@ void hash_ahead(int fd)
         keep(&facts, hex);
 }
 
-void hashes_serve(int fanotify)
+/* Hashes the file of an exec that the helper holds. False if the helper has gone. */
+bool hashes_serve(void)
 {
-    struct fanotify_event_metadata event;
-    if (read(fanotify, &event, sizeof event) != sizeof event || event.fd < 0)
-        return;
-    hash_ahead(event.fd);
-    (void)!write(fanotify, &(struct fanotify_response){event.fd, FAN_ALLOW},
-                 sizeof(struct fanotify_response));
-    close(event.fd);
+    int ticket;
+    struct passed handle;
+    if (passed_receive(spec->execs, &ticket, sizeof ticket, &handle) != sizeof ticket)
+        return false;
+    if (handle.count) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", handle.fds[0]);
+        int fd = open(path, O_RDONLY | O_NONBLOCK);
+        hash_ahead(fd);
+        close(fd);
+    }
+    passed_close(&handle);
+    send(spec->execs, &ticket, sizeof ticket, MSG_NOSIGNAL);
+    return true;
 }
 
 /* Only if the file is, before and after, as it was when it was run. */

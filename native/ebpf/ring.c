@@ -1,14 +1,12 @@
 #include "ebpf/ring.h"
 
 #include <linux/bpf.h>
-#include <poll.h>
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
 #include "core/events.h"
 #include "core/spec.h"
-#include "ebpf/cgroup.h"
+#include "ebpf/helper_link.h"
 
 #define LOAD(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
 
@@ -134,37 +132,8 @@ void ring_drain(void)
 void ring_count_misses(void)
 {
     static uint64_t told;
-    uint64_t misses = 0;
-    for (size_t i = 0; i < COUNT(spec->programs); i++) {
-        struct bpf_prog_info info = {0};
-        if (spec->programs[i] >= 0)
-            describe(spec->programs[i], &info, sizeof info);
-        misses += info.recursion_misses;
-    }
-    record_growth(&told, misses,
-                  "the kernel skipped the sensor for acts that may have been the run's");
-}
-
-static void *hold_back(void *unused)
-{
-    /* It does next to nothing, and must not wait for a turn. */
-    syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
-    for (int fd = wakes_of_ring();;) {
-        epoll_wait(fd, &(struct epoll_event){0}, 1, -1);
-        if (-LOAD(consumed) + LOAD(produced) < capacity / 4)
-            continue;
-        cgroup_freeze(true);
-        while (-LOAD(consumed) + LOAD(produced) > capacity / 8)
-            poll(NULL, 0, 1);
-        cgroup_freeze(false);
-    }
-    return unused;
-}
-
-/* A BPF program can't wait. So when we fall behind, a thread of ours freezes the workload. */
-void ring_hold_back(void)
-{
-    pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, hold_back, NULL)))
-        die("can't start a thread");
+    uint64_t misses = helper_misses();
+    if (misses > told)
+        record_growth(&told, misses,
+                      "the kernel skipped the sensor for acts that may have been the run's");
 }

@@ -1,7 +1,6 @@
-/* Reads the ring that the BPF programs write, and keeps it from filling.
+/* Reads the ring that the BPF programs write. helper/brake.h keeps it from filling.
  *
- * State: the mapped ring, which one thread drains. The thread that holds the workload back only
- * reads its two positions, atomically.
+ * State: the mapped ring, which one thread drains.
  */
 #pragma once
 
@@ -22,4 +21,3 @@ void ring_unfollow(pid_t host_pid);
 void record_gap(uint64_t count, const char *reason); /* none for a count of 0 */
 void ring_drain(void);
 void ring_count_misses(void);
-void ring_hold_back(void);

@@ -174,7 +174,7 @@ static bool hides_labels(long number)
            (number == SYS_splice || number == SYS_tee || number == SYS_vmsplice);
 }
 
-/* Under the eBPF sensor nobody is traced, so debuggers are let be, and few calls need to stop. */
+/* Under the eBPF sensor nobody is traced, so debuggers can be let be, and few calls need to stop. */
 static bool is_left_to_ebpf(long number)
 {
     enum kind kind = syscalls[number].kind;
@@ -184,6 +184,7 @@ static bool is_left_to_ebpf(long number)
     case SYS_clone: case SYS_mmap: case SYS_socketpair:
         return true;
     case SYS_ptrace: case SYS_process_vm_readv: case SYS_process_vm_writev:
+        return spec->debuggers;
     case SYS_execve: case SYS_fsopen:
         return spec->policy < 0;
     }

@@ -1,6 +1,7 @@
 #include "supervisor/start.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "core/spec.h"
 #include "supervisor/filter.h"
@@ -78,6 +79,7 @@ void start_streams(const int stdio[3])
 /* Returns once the sensor follows this process, and its filter is in force. */
 void start_confined(int link, int errors)
 {
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); /* the eBPF helper takes no other process */
     start_say(link, getpid());
     await_go(link);
     int listener = filter_install();

@@ -1,6 +1,6 @@
-"""Linux's calls that some builds of Python lack.
+"""Linux's calls that Python lacks, or that some builds of it do.
 
-conda's and uv's are built against a C library older than these calls, and so leave them out of
+conda's and uv's are built against a C library older than most of these, and so leave them out of
 `os` and `signal` whatever the machine has. There they are made by number.
 """
 
@@ -9,6 +9,8 @@ import signal
 
 # On x86-64, and on Arm.
 _NUMBERS = {
+    "prctl": (157, 167),
+    "bpf": (321, 280),
     "memfd_create": (319, 279),
     "copy_file_range": (326, 285),
     "pidfd_send_signal": (424, 424),
@@ -41,6 +43,14 @@ def pidfd_send_signal(process: int, number: int) -> None:
         signal.pidfd_send_signal(process, number)
     else:
         _call("pidfd_send_signal", process, number, 0, 0)
+
+
+def prctl(option: int, value: int) -> None:
+    _call("prctl", option, value, 0, 0, 0)
+
+
+def bpf(command: int, request: bytearray) -> None:
+    _call("bpf", command, request, len(request))
 
 
 def _call(name: str, *arguments: int | bytes | bytearray) -> int:

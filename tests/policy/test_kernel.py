@@ -1,6 +1,5 @@
 """Where BPF LSM loads, the kernel enforces the rules. That is shown in a guest, on any machine."""
 
-import json
 import shlex
 import textwrap
 
@@ -80,19 +79,3 @@ def test_the_kernel_enforces_the_policy_in_a_guest(tmp_path):
 def test_real_agents_are_refused_by_the_kernel_and_told_why(tmp_path):
     with Guest(tmp_path) as guest:
         run_tests(guest, "test_agents.py", "stays_usable and (claude or codex)")
-
-
-@pytest.mark.timeout(3000)
-@pytest.mark.skipif(not EVERYTHING, reason=TAKES_MINUTES)
-def test_auto_leaves_the_rules_to_a_kernel_that_is_new_enough(tmp_path):
-    with Guest(tmp_path) as guest:
-        (guest.shared / "policy.yaml").write_text("rules: 'rule no: block write file \"out\"'")
-        done = guest.run(f"""
-            mkdir work && cd work
-            firsthand run --policy {guest.shared}/policy.yaml -- touch out other
-            ls; uname -r; firsthand list --json
-        """)
-    made, release, listed = done.stdout.split("\n", 2)
-    new = [int(part) for part in release.split(".")[:2]] >= [6, 7]
-    assert made == "other"
-    assert json.loads(listed)["sensor"] == ("ebpf" if new else "supervisor")

@@ -53,11 +53,10 @@ def test_a_wheel_from_the_sdist_holds_programs_for_the_other_processor(sdist, tm
     path = hatchling(sdist, "wheel", tmp_path, FIRSTHAND_BUILD_MACHINE=machine)
     assert f"manylinux2014_{machine}" in path.name
     with zipfile.ZipFile(path) as wheel:
-        for name in ("supervisor", "doorway"):
+        for name in ("supervisor", "doorway", "helper"):
             member = wheel.getinfo(f"firsthand/native/{name}")
             assert member.external_attr >> 16 & 0o111 == 0o111
             assert struct.unpack_from("<H", wheel.read(member), 18) == (ELF_MACHINES[machine],)
-        assert struct.unpack_from("<H", wheel.read("firsthand/native/sensor.bpf.o"), 18) == (247,)
 
 
 def test_elsewhere_the_wheel_is_pure_python(sdist, tmp_path):

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from firsthand.ledger import Store
-from firsthand.sensors.ebpf import cgroups, lsm
+from firsthand.sensors.ebpf import lsm
+from support import cgroups
 from support.screen import wait_for
 from support.sensing import PYTHON, Sensed, bubblewrap, compile_c
 from support.user import FIRSTHAND, need
@@ -32,15 +33,21 @@ def until_told(run, script, **changes):
     whole = f"import os\nopen('go').read()\n{script}\nopen('done', 'w').close()"
     run.start(PYTHON, "-S", "-c", whole, **changes)
     with open(run.folder / "go", "w"):
-        os.kill(pid := run.supervisor_pid, signal.SIGSTOP)
-        # Until then its second thread could freeze the run, and be stopped before it thaws it.
-        threads = list(Path(f"/proc/{pid}/task").glob("*/status"))
-        wait_for(lambda: all("State:\tT" in each.read_text() for each in threads))
+        for pid in stopped(run):
+            os.kill(pid, signal.SIGSTOP)
+            threads = list(Path(f"/proc/{pid}/task").glob("*/status"))
+            wait_for(lambda: all("State:\tT" in each.read_text() for each in threads))  # noqa: B023
+
+
+def stopped(run):
+    """The collector, and the helper, which would freeze the run until the collector caught up."""
+    return run.supervisor_pid, run.sandbox.sensor._helper.pid
 
 
 def carry_on(run):
     (run.folder / "done").read_text()
-    os.kill(run.supervisor_pid, signal.SIGCONT)
+    for pid in stopped(run):
+        os.kill(pid, signal.SIGCONT)
     return run.finish()
 
 
@@ -224,13 +231,12 @@ def test_auto_takes_ebpf_only_where_nothing_is_lost_by_it_and_the_run_has_its_ca
         user.sh("true", *flags)
         return user.json("events", "last")[0]["sensor"]
 
-    assert sensor_of() == "ebpf"
-    assert "does not pause a process" in user.firsthand("show", "last").stdout
+    assert sensor_of() == "supervisor"
     assert sensor_of("--isolation", "none") == "supervisor"
     user.write({"firsthand.yaml": RULE, "key": "k"})
     user.sh("! cat key")
+    assert user.json("events", "last")[0]["sensor"] == "supervisor"
     if lsm.absence():
-        assert user.json("events", "last")[0]["sensor"] == "supervisor"
         assert "--sensor supervisor" in user.sh("true", "--sensor", "ebpf", status=125).stderr
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from firsthand.sensors.ebpf import cgroups
 from firsthand.sensors.ebpf.watch import Watch
+from support import cgroups
 from support.screen import wait_for
 
 pytestmark = [pytest.mark.root, pytest.mark.privileged]

@@ -4,11 +4,14 @@ Under emulation Python takes seconds to import firsthand, and the kernel to veri
 its programs. So that is done once, and each command is a fork of the test's process.
 """
 
+import contextlib
 import ctypes
 import importlib
+import mmap
 import os
 import pkgutil
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
@@ -16,18 +19,25 @@ import traceback
 
 import pytest
 
-from firsthand import cli
-from firsthand.sensors.ebpf import evaluator, libbpf, lsm, programs
+from firsthand import cli, syscalls
+from firsthand.sensors.ebpf import evaluator, helper, lsm
 from support.user import User
 
 PACKAGES = "recorder gateway isolation home snapshots ledger audit policy secrets agents dialects"
 TABLES = "actors carriers named writable connections judged reading notes stand_ins waiting"
 
 
-def empty(loaded, name):
+SETTINGS_BYTES = 20480  # the pages of a struct settings
+NEXT_KEY, DELETE = 4, 3
+
+
+def empty(table):
     key = ctypes.create_string_buffer(16)
-    while not libbpf._library().bpf_map_get_next_key(loaded.map(name), None, key):
-        loaded.delete(name, key.raw)
+    at = ctypes.addressof(key)
+    with contextlib.suppress(FileNotFoundError):
+        while True:
+            syscalls.bpf(NEXT_KEY, bytearray(struct.pack("IQQ", table, 0, at)))
+            syscalls.bpf(DELETE, bytearray(struct.pack("IQ", table, at)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,24 +49,24 @@ def loaded_once():
                 importlib.import_module(module.name)
     for name in ("cli.commands.run", "cli.commands.events", "sensors.ebpf.sensor"):
         importlib.import_module(f"firsthand.{name}")
-    sensor, on_cgroup = programs.for_run()
-    share = {name: sensor.map(name) for name in lsm.SHARED}
-    judge = evaluator.Evaluator(lsm.programs_for(None), share)
-
-    for name in lsm.programs_for(None)[len(lsm.CALLED) :]:
-        judge.programs.attach(name)
+    shared = helper.for_run()
+    given = dict(zip(helper.FOR_COLLECTOR, shared.receive().fds, strict=True))
+    judge = evaluator.Evaluator(shared, lsm.programs_for(None))
+    tables = [given["followed"], *map(judge.programs.descriptor, TABLES.split())]
+    settings = mmap.mmap(given["settings"], SETTINGS_BYTES)
 
     def afresh():
-        sensor.update("settings", bytes(4), b"")
-        empty(sensor, "followed")
-        for name in TABLES.split():
-            empty(judge.programs, name)
-        return sensor, on_cgroup
+        settings[:] = bytes(len(settings))
+        for table in tables:
+            empty(table)
+        shared.send("start")
+        return shared
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(programs, "for_run", afresh)
+        patch.setattr(helper, "start_ahead", lambda: None)
+        patch.setattr(helper, "for_run", afresh)
+        patch.setattr(shared, "close", lambda: None)
         patch.setattr(lsm, "Evaluator", lambda *_, **__: judge)
-        patch.setattr(judge.programs, "attach", lambda name: None)
         patch.setattr(User, "firsthand", forked)
         assert not lsm.absence()
         yield

@@ -8,6 +8,7 @@ from firsthand.errors import FirsthandError
 from firsthand.policy.kernel import Layout
 from firsthand.policy.reference import Ruling
 from firsthand.sensors.ebpf.evaluator import Call, Endpoint, Evaluator, Identity, Kind, Subject
+from firsthand.sensors.ebpf.helper import Helper
 from firsthand.text import from_bytes, to_bytes
 from support.evaluator import PARTS
 
@@ -16,7 +17,7 @@ MAPS = ("actors", "carriers", "named", "writable", "connections")
 
 def load():
     try:
-        return Evaluator(["tried"], sizes=dict.fromkeys(MAPS, 4096))
+        return Evaluator(Helper(), ["tried"], sizes=dict.fromkeys(MAPS, 4096))
     except FirsthandError as error:
         return (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 

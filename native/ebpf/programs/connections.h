@@ -68,14 +68,14 @@ INLINE int guard_unix(struct bpf_sock_addr *to)
     return abstract && !set->guards_names;
 }
 
-/* libbpf before 1.3 knows no name for these two hooks of Linux 6.7: the loader sets them. */
-SEC("cgroup/connect4")
+/* These two hooks came with Linux 6.7. */
+SEC("?cgroup/connect_unix")
 int guard_connect(struct bpf_sock_addr *to)
 {
     return guard_unix(to);
 }
 
-SEC("cgroup/connect4")
+SEC("?cgroup/sendmsg_unix")
 int guard_send(struct bpf_sock_addr *to)
 {
     return guard_unix(to);

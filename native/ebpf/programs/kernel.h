@@ -1,5 +1,5 @@
 /* What the BPF programs need of the kernel: a few helpers, and a few fields of its structures.
- * libbpf finds each field by its name in the running kernel, so neither order nor gaps matter. */
+ * The running kernel finds each field by its name, so neither order nor gaps matter. */
 #pragma once
 
 #include <stdbool.h>
@@ -68,6 +68,8 @@ HELPER(181, long, bpf_loop, u32 count, void *step, void *context, u64 flags);
 
 #pragma clang attribute push(CORE, apply_to = record)
 
+typedef struct { u32 val; } kuid_t;
+struct cred { kuid_t uid, euid; };
 struct hlist_bl_node { struct hlist_bl_node *next, **pprev; };
 struct hlist_node { struct hlist_node *next; };
 struct hlist_head { struct hlist_node *first; };
@@ -77,6 +79,8 @@ struct super_block { u32 s_dev; unsigned long s_magic; };
 struct timespec64 { s64 tv_sec; long tv_nsec; };
 struct inode {
     unsigned short i_mode;
+    kuid_t i_uid;
+    struct posix_acl *i_acl;
     unsigned long i_ino;
     long long i_size;
     struct super_block *i_sb;
@@ -123,6 +127,8 @@ struct thread_info { unsigned long flags; u32 status; };
 struct task_struct {
     struct thread_info thread_info;
     int pid, tgid;
+    unsigned long atomic_flags;
+    const struct cred *real_cred;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     struct mm_struct *mm;

@@ -170,6 +170,18 @@ GLOBAL int splice_link(struct draft *d, u64 inode)
     return 1;
 }
 
+/* The cache knows no permissions, and the caller must not learn what is in a folder that is closed
+ * to them. Where in doubt the walk stops, and the collector goes on with the caller's own rights. */
+GLOBAL int may_search(u64 dentry)
+{
+    u32 uid = callers_uid();
+    struct inode *folder = READ(DENTRY(dentry), d_inode);
+    if (!uid || READ(folder, i_uid.val) == uid)
+        return 1;
+    u64 list = HAS(struct inode, i_acl) ? (u64)READ(folder, i_acl) : 0; /* odd if none was read */
+    return (READ(folder, i_mode) & 0111) == 0111 && (!list || list & 1);
+}
+
 /* Takes one slash or one name. Returns 1 where the walk ends. */
 INLINE int step(struct draft *d)
 {
@@ -199,6 +211,9 @@ INLINE int step(struct draft *d)
                READ(READ(DENTRY(d->dentry), d_sb), s_magic) == PROC_SUPER_MAGIC) {
         d->self_at = d->at;
         d->in_self = 1;
+    } else if (!may_search(d->dentry)) {
+        d->marks |= STOPPED_SHORT;
+        return 1;
     } else {
         /* Some filesystems keep no dentry for a name that is not there, as this one may not be. */
         bool missing = d->record.result == -2; /* ENOENT */

@@ -1,5 +1,5 @@
 /* Which tasks a program looks at, and the way out for what it sees. An object that includes this
- * file can share these four maps with the sensor's. */
+ * file can share these five maps with the sensor's. */
 #pragma once
 
 #include "ebpf/programs/kernel.h"
@@ -11,6 +11,15 @@ struct {
     NUMBER(key_size, 4);
     NUMBER(value_size, 4);
 } cgroup SEC(".maps");
+
+/* The uid for whom the helper loaded us. That user can write `settings` and `followed`, so nothing
+ * in those may decide whose acts are seen, or where in the kernel is read. */
+struct {
+    NUMBER(type, BPF_MAP_TYPE_ARRAY);
+    NUMBER(max_entries, 1);
+    NUMBER(key_size, 4);
+    NUMBER(value_size, 4);
+} caller SEC(".maps");
 
 struct {
     NUMBER(type, BPF_MAP_TYPE_ARRAY);
@@ -36,10 +45,22 @@ struct {
 
 #define WAKE_SHIFT 19 /* the collector looks by the clock, and when another 512 KiB have come */
 
-/* The first test of every program. */
+INLINE u32 callers_uid(void)
+{
+    const u32 *uid = bpf_map_lookup_elem(&caller, &(u32){0});
+    return uid ? *uid : ~0u;
+}
+
+/* The first test of every program. Root may see any task there. An ordinary user sees only their
+ * own, which can gain no privilege. */
 INLINE bool in_cgroup(void)
 {
-    return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+    if (bpf_current_task_under_cgroup(&cgroup, 0) != 1)
+        return false;
+    u32 uid = callers_uid();
+    const struct task_struct *task = bpf_get_current_task_btf();
+    return !uid || (task->atomic_flags & 1 /* no_new_privs */ && task->real_cred->uid.val == uid &&
+                    task->real_cred->euid.val == uid);
 }
 
 INLINE struct settings *the_settings(void)

@@ -81,6 +81,10 @@ def _firsthand() -> None:
 def main() -> None:
     running = sys.argv[1:2] in (["run"], ["exec"])
     try:
+        if sys.argv[1:2] == ["run"] and "SUDO_UID" in os.environ:
+            from firsthand import sudo
+
+            sudo.become_caller()
         status = _firsthand.main(prog_name="firsthand", standalone_mode=False)
     except click.ClickException as error:
         error.show()

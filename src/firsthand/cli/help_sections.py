@@ -5,7 +5,7 @@ import inspect
 import click
 
 _SECTIONS = {
-    "Start": "demo doctor completion",
+    "Start": "demo doctor helper completion",
     "Record": "run attach import watch allow exec stop sandbox",
     "Read": "list show view findings claims steps processes events why blame sql",
     "Files": "diff undo restore apply",

@@ -65,7 +65,7 @@ class Attached:
         self._sensor.start(self._receive)
         self._fresh += list(self._open_connections(list(self._fresh)))
         try:
-            self._source.start(self._sensor.programs)
+            self._source.start(self._sensor.helper)
         except FirsthandError:
             if self._needs_source:
                 raise

@@ -7,6 +7,7 @@ import struct
 import time
 
 from firsthand import text
+from firsthand.elsewhere import elf_symbols
 from firsthand.elsewhere.plaintext import Session
 from firsthand.elsewhere.source import Source
 from firsthand.elsewhere.target import Process, Target
@@ -14,12 +15,14 @@ from firsthand.errors import FirsthandError
 from firsthand.gateway.http.copies import Copy
 from firsthand.model.events import Event
 from firsthand.model.events.run import Gap
-from firsthand.sensors.ebpf.libbpf import Object
+from firsthand.sensors.ebpf.helper import Helper
+from firsthand.sensors.ebpf.objects import Object
 
 MOST_PROCESSES = 16
 _MOST_SESSIONS = 4096
 _PIECE = struct.Struct("QQIIII")  # as in native/ebpf/programs/openssl.bpf.c
 _WROTE, _READ = 0, 1
+_FUNCTIONS = ("SSL_write", "SSL_read", "SSL_write_ex", "SSL_read_ex", "SSL_free")
 _LIBRARY = r"(?m)^0*(\w+)-0*(\w+) r-xp .*/libssl[^/]*\.so[^/\n]*$"
 
 
@@ -31,13 +34,12 @@ class FromOpenssl(Source):
         self._probes: Object | None = None
         self._sessions: dict[tuple[int, int], Session] = {}
         self._numbers = itertools.count(1)
-        self._pieces: list[bytes] = []
         self._lost = 0
 
-    def start(self, programs: Object) -> None:
-        shared = {name: programs.map(name) for name in ("cgroup", "settings", "followed", "ring")}
-        self._probes = probes = Object("openssl", share=shared)
-        self._poll = probes.ring("pieces", self._pieces.append)
+    def start(self, helper: Helper) -> None:
+        self._probes = probes = Object(helper, "openssl")
+        self._pieces = probes.ring("pieces")
+        probes.descriptor("lost")  # the last reading comes after the helper has gone
         able = (each for each in self._target.processes if _probe(probes, each))
         probed = list(itertools.islice(able, MOST_PROCESSES))
         if not probed:
@@ -57,15 +59,14 @@ class FromOpenssl(Source):
     def read(self, last: bool) -> list[Event | Copy]:
         assert self._probes
         lost = int.from_bytes(self._probes.lookup("lost", bytes(4)) or b"", "little")
-        self._poll(0)
+        pieces = list(self._pieces.records())
         now = time.time_ns()
         epoch_ns, found = now - time.monotonic_ns(), list[Event | Copy]()
-        for piece in self._pieces:
+        for piece in pieces:
             time_ns, address, pid, way, length, lost_before = _PIECE.unpack_from(piece)
             time_ns, data = time_ns + epoch_ns, piece[_PIECE.size :][:length]
             found += self._lose(lost_before, time_ns)
             found += self._take((pid, address), way, data, time_ns)
-        self._pieces.clear()
         return found + self._lose(lost, now)
 
     def _take(
@@ -109,16 +110,17 @@ def _probe(probes: Object, process: Process) -> bool:
     mapped = re.search(_LIBRARY, process.read("maps"))
     # Node.js has OpenSSL within it, and exports it for its add-ons.
     file = f"map_files/{mapped[1]}-{mapped[2]}" if mapped else "exe"
-    path, attached = f"/proc/{process.pid}/{file}", 0
-    for symbol in ("SSL_write", "SSL_read", "SSL_write_ex", "SSL_read_ex", "SSL_free"):
-        try:
-            if symbol != "SSL_free":
-                probes.attach_uprobe("returned", path, symbol, process.pid, returning=True)
-            probes.attach_uprobe(symbol, path, symbol, process.pid)
-            attached += 1
-        except FirsthandError:
-            if attached < 2:  # older releases and BoringSSL have only the first two
+    try:
+        with open(f"/proc/{process.pid}/{file}", "rb") as code:
+            found = elf_symbols.offsets(code.fileno(), _FUNCTIONS)
+            if not found.keys() >= set(_FUNCTIONS[:2]):  # older releases have only these
                 return False
+            for name, offset in found.items():
+                if name != "SSL_free":
+                    probes.probe("returned", code.fileno(), offset, process.pid)
+                probes.probe(name, code.fileno(), offset, process.pid)
+    except (OSError, FirsthandError):
+        return False
     return True
 
 

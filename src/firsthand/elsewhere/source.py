@@ -8,7 +8,7 @@ from firsthand.gateway.http.copies import Copy
 from firsthand.model.events import Event
 
 if TYPE_CHECKING:
-    from firsthand.sensors.ebpf.libbpf import Object
+    from firsthand.sensors.ebpf.helper import Helper
 
 
 class Source:
@@ -19,8 +19,8 @@ class Source:
     lag_ns = 0
     hearsay = False
 
-    def start(self, programs: Object) -> None:
-        """The sensor is watching by now, and these are its programs."""
+    def start(self, helper: Helper) -> None:
+        """The sensor is watching by now, and this holds its programs."""
 
     def see(self, event: Event) -> None:
         """Gets each of the kernel's events as it comes."""

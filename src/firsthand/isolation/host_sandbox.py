@@ -44,7 +44,9 @@ class HostSandbox:
                 stopped()
 
         try:
-            self.pid = self._channel.spawn(launch, emit, suspended, sensor.descriptors())
+            self.pid = self._channel.spawn(
+                launch, emit, suspended, sensor.descriptors(), **sensor.switches
+            )
         except BaseException:
             sensor.close()
             raise

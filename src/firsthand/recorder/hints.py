@@ -28,13 +28,12 @@ MOST_HINTS = 5
 _MOST_KEPT = 1000  # of each kind
 _KERNEL = ("/proc/", "/sys/", "/dev/")
 _DEBUGGER = (
-    "a debugger or strace was refused ptrace, because firsthand is already tracing the process; "
-    "--sensor ebpf, as root, allows them"
+    "a debugger or strace was refused ptrace, by which one process could act as another; "
+    "--sensor ebpf allows them"
 )
 _LEAK_CHECK = (
-    "LeakSanitizer was refused ptrace, because firsthand is already tracing the process; "
-    "--sensor ebpf, as root, allows it, and "
-    "--env ASAN_OPTIONS=detect_leaks=0 keeps the other checks"
+    "LeakSanitizer was refused ptrace, by which one process could act as another; "
+    "--sensor ebpf allows it, and --env ASAN_OPTIONS=detect_leaks=0 keeps the other checks"
 )
 
 

@@ -96,12 +96,23 @@ def _apparmor() -> str:
 
 
 def _ebpf() -> str:
-    from firsthand.sensors.ebpf import lsm
+    from firsthand.sensors.ebpf import installation
+    from firsthand.sensors.ebpf.sensor import Ebpf
 
-    if os.geteuid():
-        raise FirsthandError("the eBPF sensor needs root", "Without it the supervisor records.")
+    try:
+        installation.find()
+    except FirsthandError as error:
+        raise FirsthandError(
+            error.cause,
+            "It is a small setuid program that makes recording quicker, and lets debuggers work "
+            f"inside.\nInstall it with `{installation.INSTALL}`. Or else the supervisor records.",
+        ) from None
     recorded = trial(sensor="ebpf")
-    return f"{recorded}; rules take the supervisor" if lsm.absence() else recorded
+    try:
+        Ebpf(None, isolated=True, strict=True).close()
+    except FirsthandError as error:
+        return f"{recorded}, which needs `--sensor ebpf` here.\n{error.cause}"
+    return f"{recorded}, which is the default without rules"
 
 
 def _isolation(name: str) -> str:

@@ -81,8 +81,12 @@ class HostSensor(Sensor, Protocol):
     @property
     def enforcer(self) -> Enforcer: ...
 
+    @property
+    def switches(self) -> dict[str, bool]:
+        """What that program is told, by the names in its request."""
+
     def descriptors(self) -> dict[str, int]:
-        """What that program is given, by the names in its request."""
+        """What it is given, by those names too."""
 
     def follow(self, first: int) -> None:
         """The sandbox stands, and this is its first process."""

@@ -11,6 +11,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.channel = self.enforcer = Channel(self.name)
         self.sync = self.channel.sync
+        self.switches: dict[str, bool] = {}
 
     def descriptors(self) -> dict[str, int]:
         return {}

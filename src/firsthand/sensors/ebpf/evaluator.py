@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping
 from ctypes import c_char, c_int32, c_uint8, c_uint16, c_uint32, c_uint64
 
 from firsthand.policy.kernel import Layout
-from firsthand.sensors.ebpf.libbpf import Object
+from firsthand.sensors.ebpf.helper import Helper
+from firsthand.sensors.ebpf.objects import Object
 
 Kind = enum.IntEnum(
     "Kind",
@@ -75,15 +76,12 @@ class Evaluator:
     """native/lsm/lsm.bpf.c, with only the programs in `wanted`, none of them attached."""
 
     def __init__(
-        self,
-        wanted: Collection[str],
-        share: Mapping[str, int] | None = None,
-        sizes: Mapping[str, int] | None = None,
+        self, helper: Helper, wanted: Collection[str], sizes: Mapping[str, int] | None = None
     ) -> None:
         # One for each task that is in a hook at one time: the running, and the preempted.
         self._works = 2 * (os.cpu_count() or 1) + 24
         sizes = {"works": self._works, **(sizes or {})}
-        self.programs = Object("lsm", share=share, sizes=sizes, only=wanted)
+        self.programs = Object(helper, "lsm", sizes=sizes, only=wanted)
 
     def set_policy(self, layout: Layout) -> None:
         self.programs.update(".bss", bytes(4), layout.image(self._works))

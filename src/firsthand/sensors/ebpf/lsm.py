@@ -14,7 +14,7 @@ from firsthand.model import hosts
 from firsthand.policy import guard_messages
 from firsthand.policy.kernel import Layout
 from firsthand.sensors.ebpf.evaluator import Call, Evaluator, Kind
-from firsthand.sensors.ebpf.libbpf import Object
+from firsthand.sensors.ebpf.helper import Helper, is_roots
 from firsthand.sensors.protocols import Enforcer
 
 CALLED = ("told", "relayed")
@@ -24,20 +24,14 @@ _ON_FILES = """file_open path_mknod path_mkdir path_symlink path_unlink path_rmd
     path_truncate path_link path_rename"""
 _ON_ENDPOINTS = "socket_connect socket_sendmsg tcp_connecting"
 _ON_LABELS = "file_permission mmap_file finish_reading socket_recvmsg sk_free_security"
-# The kernel can skip these, and the collector then records a gap.
-_TRACING = ("process_forked", "process_exited", "finish_reading", "tcp_connecting")
-SHARED = ("cgroup", "settings", "followed", "ring")
 _SMALL = ("carriers", "writable", "reading")  # with no labels
 
 
-@functools.cache
 def absence() -> str:
     """Why this machine has no BPF LSM, found by trying; empty if it has."""
-    if os.geteuid():
-        return "BPF LSM needs root"
-    try:
-        Object("trial").close()
-    except FirsthandError:
+    if not is_roots():
+        return "BPF LSM needs root or sudo"
+    if not os.geteuid() and not _takes_lsm():  # under sudo, the run's own programs are the trial
         return "this kernel refuses BPF LSM programs"
     # They load, and are never called, if the module is built in and not switched on.
     try:
@@ -45,6 +39,16 @@ def absence() -> str:
     except OSError:
         return "securityfs is not mounted at /sys/kernel/security, so BPF LSM can't be confirmed"
     return "" if "bpf" in active else "`bpf` is not in this kernel's `lsm=` boot parameter"
+
+
+@functools.cache
+def _takes_lsm() -> bool:
+    try:
+        with contextlib.closing(Helper()) as helper:
+            helper.ask("load", "trial")
+    except FirsthandError:
+        return False
+    return True
 
 
 def obstacle(tables: bytes) -> str:
@@ -65,39 +69,33 @@ def programs_for(layout: Layout | None) -> list[str]:
 
 
 class KernelEnforcer:
-    """From its making until `close`, every process that the sensor follows is under the policy."""
+    """While the helper lives, every process that the sensor follows is under the policy."""
 
     caveat = (
         "The rules were enforced in the kernel. It judges a write when it starts, so a second "
         "thread could have put labelled data in the buffer of one that was waiting."
     )
 
-    def __init__(self, tables: bytes, sensor: Object, collector: Enforcer) -> None:
+    def __init__(self, tables: bytes, helper: Helper, collector: Enforcer) -> None:
         self._collector = collector
         self._layout = layout = Layout(tables)
-        self._wanted = wanted = programs_for(layout)
-        self._evaluator = Evaluator(
-            wanted,
-            share={name: sensor.map(name) for name in SHARED},
-            sizes={} if layout.has_labels else dict.fromkeys(_SMALL, 1024),
-        )
+        sizes = {} if layout.has_labels else dict.fromkeys(_SMALL, 1024)
+        self._evaluator = Evaluator(helper, programs_for(layout), sizes)
         self._programs = self._evaluator.programs
         self.root = ""  # where the run's files are seen from here
         self._lock = threading.Lock()  # the gateway may still ask while the run ends
         self._closed = False
         try:
             self._evaluator.set_policy(layout)
-            for name in wanted[len(CALLED) :]:
-                self._programs.attach(name)
+            helper.ask("enforce")
         except BaseException:
             self.close()
             raise
 
     def descriptors(self) -> dict[str, int]:
         """What the collector is given, by the names in spec.c."""
-        named = {"notes": self._programs.map("notes")}
-        given = {*_TRACING, *["relayed"] * self._layout.has_labels}.intersection(self._wanted)
-        return named | {name: self._programs.program(name) for name in given}
+        names = ["notes", *["relayed"] * self._layout.has_labels]
+        return {name: self._programs.descriptor(name) for name in names}
 
     def enter(self) -> None:
         """Before the command starts: paths are told from `root`."""
@@ -115,7 +113,7 @@ class KernelEnforcer:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._programs.close_later()
+            self._programs.close()
 
     def _take(self, told: guard_messages.Told) -> bytes | None:
         """None for a message that is the collector's."""

@@ -1,25 +1,30 @@
 """The recorder's end of the eBPF sensor, for a run that firsthand starts."""
 
+import os
 from typing import TYPE_CHECKING
 
 from firsthand.errors import FirsthandError
 from firsthand.sensors.channel import Channel
-from firsthand.sensors.ebpf import cgroups, programs
-from firsthand.sensors.ebpf.libbpf import OTHERWISE
+from firsthand.sensors.ebpf import helper
+from firsthand.sensors.ebpf.installation import OTHERWISE
 from firsthand.sensors.protocols import Enforcer
 
 if TYPE_CHECKING:
     from firsthand.sensors.ebpf.lsm import KernelEnforcer
 
-NOT_PAUSED = (
-    "The eBPF sensor does not pause a process while it reads a syscall's arguments. A second "
-    "thread could have changed them meanwhile, so the record of a file's creation, renaming or "
-    "removal, of a failed open or of output may be wrong. `--sensor supervisor` rules that out "
-    "for changes to files' names."
+DEBUGGERS = (
+    "Under `--sensor ebpf` a process may debug another, and what it does through that one is "
+    "recorded as the other's."
+)
+UNWITNESSED = (
+    "This kernel does not show the eBPF sensor which file a syscall reached. A second thread "
+    "could have changed a link or a descriptor meanwhile, so the record of an open, or of a "
+    "file's creation, renaming or removal, may be wrong. `--sensor supervisor` rules that out for "
+    "changes to files' names."
 )
 UNGUARDED = (
-    "This kernel is older than Linux 6.7, so under the eBPF sensor a second thread could have "
-    "reached a Unix socket that was bound outside the run."
+    "This kernel has no BPF hooks on Unix sockets, so under the eBPF sensor a second thread could "
+    "have reached one that was bound outside the run."
 )
 
 
@@ -29,33 +34,39 @@ class Ebpf:
     name = "ebpf"
     held = None
 
-    def __init__(self, rules: bytes | None, isolated: bool, must_guard: bool = False) -> None:
-        """`must_guard` refuses a kernel that can't keep the run from Unix sockets outside."""
+    def __init__(self, rules: bytes | None, isolated: bool, strict: bool = False) -> None:
+        """A `strict` one refuses debuggers, and a kernel on which a race could beat it."""
         if rules is not None:
             _check_enforceable(rules)
         self.channel = Channel(self.name)
         self.sync = self.channel.sync
+        self.switches = {"debuggers": not strict and rules is None}
         self._kernel: KernelEnforcer | None = None
-        self._cgroups: list[cgroups.Cgroup] = []  # the last is the run's
-        self._programs, self._on_cgroup = programs.for_run()
-        self._is_loaded = True
-        guarded = programs.GUARDING.keys() <= set(self._on_cgroup)
-        self.caveats = [NOT_PAUSED] if guarded or not isolated else [NOT_PAUSED, UNGUARDED]
+        self._given: dict[str, int] = {}
+        self._helper = helper.for_run()
         try:
-            if must_guard and not guarded:
-                raise FirsthandError("this kernel is older than Linux 6.7", OTHERWISE)
-            self._attach(rules)
-        except FirsthandError:
+            loaded, fds = self._helper.receive()
+            self._given = dict(zip(helper.FOR_COLLECTOR, fds, strict=True))
+            self.caveats = _weaknesses(set(loaded), isolated)
+            if strict and self.caveats:
+                raise FirsthandError(self.caveats[0], OTHERWISE)
+            self.caveats += [DEBUGGERS] * self.switches["debuggers"]
+            if rules is not None:
+                from firsthand.sensors.ebpf import lsm
+
+                self._kernel = lsm.KernelEnforcer(rules, self._helper, self.channel)
+                self.caveats.append(self._kernel.caveat)
+        except BaseException:
             self.close()
             raise
         self.enforcer: Enforcer = self._kernel or self.channel
 
     def descriptors(self) -> dict[str, int]:
-        given = programs.descriptors(self._programs) | {"cgroup": self._cgroups[-1].fd}
-        return given | (self._kernel.descriptors() if self._kernel else {})
+        return self._given | (self._kernel.descriptors() if self._kernel else {})
 
     def follow(self, first: int) -> None:
         self._first = first
+        self._let_go()  # so that the helper notices when the collector has ended
         if self._kernel:
             self._kernel.root = f"/proc/{first}/root"
 
@@ -65,53 +76,43 @@ class Ebpf:
             self._kernel.enter()
 
     def close(self) -> None:
-        if self._is_loaded:
-            self._is_loaded = False
-            if self._kernel:
-                self._kernel.close()
-            self._programs.close()
-        while self._cgroups:
-            self._cgroups.pop().remove()
+        if self._kernel:
+            self._kernel.close()
+        self._let_go()
+        self._helper.close()
 
-    def _attach(self, rules: bytes | None) -> None:
-        self._aim(cgroups.of("self"))
-        for name in programs.TRACING:
-            self._programs.attach(name)
-        if rules is not None:
-            from firsthand.sensors.ebpf import lsm
-
-            self._kernel = lsm.KernelEnforcer(rules, self._programs, self.channel)
-            self.caveats.append(self._kernel.caveat)
-
-    def _aim(self, parent: str) -> None:
-        self._cgroups.append(cgroup := cgroups.Cgroup(parent))
-        programs.aim(self._programs, cgroup.fd)
-        for name in self._on_cgroup:
-            self._programs.attach_cgroup(name, cgroup.fd)
+    def _let_go(self) -> None:
+        while self._given:
+            os.close(self._given.popitem()[1])
 
     def _enclose(self) -> None:
-        """Under a wrapper the command was born in our cgroup, but a limit may have moved it."""
+        """If a limit has moved the command, the run gets a cgroup there."""
         try:
             with open(f"/proc/{self._first}/task/{self._first}/children") as children:
                 command = int(children.read())
-            where = cgroups.of(command)
-            if where not in (self._cgroups[-1].path, self._cgroups[-1].parent):
-                self._aim(where)
-                self.channel.move(self._cgroups[-1].path)
-            if where != self._cgroups[-1].path:
-                self._cgroups[-1].take(command)
-        except (OSError, ValueError) as error:
+            for cgroup in self._helper.ask("enclose", command).fds:
+                self.channel.move(os.readlink(f"/proc/self/fd/{cgroup}"))
+                os.close(cgroup)
+        except (OSError, ValueError, FirsthandError) as error:
             if not self.channel.killed:
+                cause = error.cause if isinstance(error, FirsthandError) else error
                 raise FirsthandError(
-                    f"can't put the command in the eBPF sensor's cgroup: {error}", OTHERWISE
+                    f"can't put the command in the eBPF sensor's cgroup: {cause}", OTHERWISE
                 ) from error
+
+
+def _weaknesses(loaded: set[str], isolated: bool) -> list[str]:
+    """By the programs that the kernel took."""
+    witnessed = "on_name_freed" in loaded and loaded & {"on_notice", "in_fsnotify"}
+    guarded = {"guard_connect", "guard_send"} <= loaded or not isolated
+    return [UNWITNESSED] * (not witnessed) + [UNGUARDED] * (not guarded)
 
 
 def _check_enforceable(rules: bytes) -> None:
     from firsthand.sensors.ebpf import lsm
 
     if why := lsm.obstacle(rules):
-        programs.drop_ahead()
+        helper.dismiss()
         raise FirsthandError(
             f"the eBPF sensor can't enforce this policy's rules: {why}",
             "Use `--sensor supervisor`, which `auto` takes here. Nothing was run.",

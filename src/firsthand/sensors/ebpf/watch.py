@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from firsthand.errors import FirsthandError
 from firsthand.sensors.channel import Channel
-from firsthand.sensors.ebpf import programs
+from firsthand.sensors.ebpf.helper import FOR_COLLECTOR, Helper
 from firsthand.sensors.protocols import Emit, Launch
 
 RING_BYTES = 32 << 20  # larger than a run's, since nobody can be held back
@@ -23,9 +23,12 @@ class Watch:
             folder = os.open(cgroup, os.O_RDONLY | os.O_DIRECTORY)
         except OSError as error:
             raise FirsthandError(f"can't open the cgroup {cgroup}: {error.strerror}") from error
+        self.helper = Helper()
         try:
-            self.programs = programs.for_watching(ring_bytes)
-            programs.aim(self.programs, folder)
+            self._given = self.helper.ask("watch", ring_bytes, fd=folder).fds
+        except BaseException:
+            self.helper.close()
+            raise
         finally:
             os.close(folder)
         self._collector = Channel(
@@ -34,15 +37,15 @@ class Watch:
 
     def start(self, emit: Emit) -> None:
         """When this returns, each process that was running has had an Exec, made from /proc."""
-        for name in programs.TRACING:
-            self.programs.attach(name)
         with open(os.devnull) as null:
             stdio = (null.fileno(),) * 3
             launch = Launch(command=self._pids, env={}, cwd="/", stdio=stdio)
-            given = programs.descriptors(self.programs)
+            given = dict(zip(FOR_COLLECTOR, self._given, strict=False))  # it has no cgroup of ours
             self._collector.spawn(
                 launch, emit, lambda: None, given, watch=True, everyone=self._everyone
             )
+        while self._given:
+            os.close(self._given.pop())
         self.sync()
 
     def sync(self) -> None:
@@ -58,4 +61,4 @@ class Watch:
         try:
             self._collector.wait()
         finally:
-            self.programs.close()
+            self.helper.close()
