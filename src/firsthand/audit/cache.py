@@ -13,6 +13,7 @@ from firsthand.audit.receipt.model import Receipt
 from firsthand.audit.story.fold import Fold
 from firsthand.audit.story.model import SEVERITIES, Finding, Story
 from firsthand.audit.story.outline import outline
+from firsthand.model.events import KINDS
 
 if TYPE_CHECKING:
     from firsthand.audit.facts.case import Case
@@ -41,9 +42,26 @@ class Audit:
         if kept := self._load("story", Story):
             return _with_call_index(kept)
         fold = Fold()
-        fold.feed(self.reader.events())
+        for events in self.reader.chunks():
+            fold.feed(events)
         self._save("story", _without_call_index(fold.story))
         return fold.story
+
+    @cached_property
+    def owners(self) -> Story:
+        """A story that tells each event's owner and step, but may lack the lists of acts."""
+        reader = self.reader
+        if self._has_story or reader.start.parent or next(reader.batches(kinds=["prompt"]), None):
+            return self.story
+        # With no model, here or in a parent, no process changes hands, whatever files it touches.
+        fold, size = Fold(), self.info.events
+        kinds = KINDS.keys() - {"open", "unlink", "mkdir", "change"}
+        fold.feed(event for event in reader.events(kinds) if event.seq < size)
+        return structs.replace(fold.story, events=size)
+
+    @property
+    def _has_story(self) -> bool:
+        return "story" in vars(self) or self._kept("story") is not None
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -88,16 +106,22 @@ class Audit:
 
     @cached_property
     def _examiner(self) -> Examiner:
-        from firsthand.audit.findings.examiner import examine
+        from firsthand.audit.findings.examiner import examine, tell_and_examine
 
-        return examine(self.story, self.reader)
+        if self._has_story:
+            return examine(self.story, self.reader)
+        examiner = tell_and_examine(self.reader)
+        self.story = examiner.case.story
+        self._save("story", _without_call_index(self.story))
+        return examiner
 
     @cached_property
     def outline(self) -> Story:
         """The story with only as many processes as a page has room for."""
         if kept := self._load("outline", Story):
             return _with_call_index(kept)
-        short = outline(self.story, self.findings)
+        findings = self.findings  # first, since their pass over the events tells the story too
+        short = outline(self.story, findings)
         self._save("outline", _without_call_index(short))
         return short
 
@@ -107,8 +131,11 @@ class Audit:
 
         return redactor_of(self.reader)
 
+    def _kept(self, name: str) -> bytes | None:
+        return self.reader.cached(name) if self._is_final else None
+
     def _load(self, name: str, shape: type[T]) -> T | None:
-        data = self.reader.cached(name) if self._is_final else None
+        data = self._kept(name)
         return None if data is None else msgspec.json.decode(data, type=shape)
 
     def _save(self, name: str, value: object) -> None:

@@ -10,14 +10,11 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 from firsthand.audit.receipt.model import Cost
 from firsthand.audit.story.model import Story, Usage
 from firsthand.model import hosts
-
-if TYPE_CHECKING:
-    from genai_prices.types import PriceCalculation
 
 # At a host that the table lacks, such as a proxy, a name tells the price only for a model that
 # nobody can serve for themselves. The first row that matches counts.
@@ -39,12 +36,21 @@ def cost(story: Story) -> Cost | None:
     for usage in counted:
         if (price := _price(usage, story.model_hosts.get(usage.exchange, ""))) is None:
             return None
-        total += float(price.total_price)
-        lacks |= bool(usage.written_1h) and price.model_price.cache_write_1h_mtok is None
+        total += price.usd
+        lacks |= price.at_least
     return Cost(usd=round(total, 6), at_least=lacks) if counted else None
 
 
-def _price(usage: Usage, host: str) -> PriceCalculation | None:
+def price_ahead(story: Story, done: int) -> int:
+    """Prices a live run's replies past those `done`, so that `cost` is quick. Returns how many."""
+    for usage in story.usage[done:]:
+        if usage.input or usage.output:
+            _price(usage, story.model_hosts.get(usage.exchange, ""))
+    return len(story.usage)
+
+
+@lru_cache(1024)
+def _price(usage: Usage, host: str) -> Cost | None:
     name = usage.model.rpartition("/")[2].lower()  # proxies put the maker's name in front
     seller = next((seller for pattern, seller in _SELLERS if re.search(pattern, name)), "")
     is_local = host in ("", "localhost") or hosts.address(host) is not None
@@ -72,4 +78,7 @@ def _price(usage: Usage, host: str) -> PriceCalculation | None:
         )
     except (LookupError, ValueError):  # the second is for counts that don't add up
         return None
-    return None if found.model_price.input_mtok is None else found
+    if found.model_price.input_mtok is None:
+        return None
+    lacks = bool(usage.written_1h) and found.model_price.cache_write_1h_mtok is None
+    return Cost(usd=float(found.total_price), at_least=lacks)

@@ -20,22 +20,29 @@ from firsthand.export.contents import Contents
 from firsthand.export.withholding import Beside, Withholder
 from firsthand.ledger import Reader, lines
 from firsthand.ledger.keys import Checkpoint
+from firsthand.ledger.reader import Batch
 from firsthand.model.events import Event
+from firsthand.model.events.kernel import Mkdir, Open, Unlink
 from firsthand.model.events.run import Start
 
 Json = dict[str, Any]
 
+PLAIN = (Open, Unlink, Mkdir)  # the usual kinds, which have no text but a path
 VERSION = importlib.metadata.version("firsthand")
 
 
 class RedactedRun:
     """`story` is exact: take its shape and its numbers, and take words from `events`."""
 
-    def __init__(self, reader: Reader, level: Level, beside: Beside = "nothing") -> None:
+    def __init__(
+        self, reader: Reader, level: Level, beside: Beside = "nothing", is_for_events: bool = False
+    ) -> None:
+        """If it `is_for_events` alone, its story may tell no more than their owners and steps."""
         self.reader, self.level = reader, level
         self.checkpoint = Checkpoint.read(reader.checkpoint())
         self._audit = Audit(reader)
-        self.story, self.info = self._audit.story, self._audit.info
+        self.story = self._audit.owners if is_for_events else self._audit.story
+        self.info = self._audit.info
         self.run = self.info.id
         self._withholder = Withholder(reader, level, self.story.events, beside, self.story)
         self.start = cast(Start, next(self.events("start")))
@@ -52,6 +59,38 @@ class RedactedRun:
             shared = self.reader.shared_lines(batch)
             if picked := [each for each in shared if each.startswith(heads)] if kinds else shared:
                 yield lines.decode(b"\n".join(self._withholder.apply(picked)))
+
+    def batches_with_lines(self) -> Iterator[tuple[list[Event], list[bytes]]]:
+        """Every event, and beside it its stored line, if it is PLAIN and has nothing to withhold.
+
+        The lines of the others are empty. This spares most of a run the work of withholding.
+        """
+        reader, withholder = self.reader, self._withholder
+        for batch in reader.batches():
+            if batch.first >= self.story.events:
+                return
+            stored, events = batch.lines(), lines.decode(batch.data)
+            others = [
+                at for at, each in enumerate(events) if type(each) not in PLAIN or each.denied
+            ]
+            paths = {each.path for each in events if type(each) in PLAIN}  # type: ignore[attr-defined]
+            # A bundle's line is a stranger's, which could have any other member.
+            if reader.is_bundle or len(events) != len(stored) or withholder.is_suspect(paths):
+                events = lines.decode(b"\n".join(withholder.apply(reader.shared_lines(batch))))
+                yield events, [b""] * len(events)
+                continue
+            shown = withholder.apply(self._shared(batch, stored, others))
+            for at, event in zip(others, lines.decode(b"\n".join(shown)), strict=True):
+                events[at], stored[at] = event, b""
+            yield events, stored
+
+    def _shared(self, batch: Batch, stored: list[bytes], places: list[int]) -> list[bytes]:
+        if len(places) * 16 > batch.size:
+            return list(map(self.reader.shared_lines(batch).__getitem__, places))
+        alone = (
+            batch._replace(first=batch.first + at, size=1, data=stored[at] + b"\n") for at in places
+        )
+        return [line for each in alone for line in self.reader.shared_lines(each)]
 
     @cached_property
     def findings(self) -> list[Finding]:

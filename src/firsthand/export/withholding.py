@@ -70,6 +70,10 @@ class Withholder:
             for line in shared
         ]
 
+    def is_suspect(self, paths: set[str]) -> bool:
+        """Whether any of them may hold a secret."""
+        return self._level != "nothing" and self._redactor.finds_in_any(paths)
+
     def _withhold(self, line: bytes, check_public: bool) -> bytes:
         event: Fields = msgspec.json.decode(line)
         names = event.get("private", ())

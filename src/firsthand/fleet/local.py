@@ -89,7 +89,7 @@ def _make(job: _Job) -> dict[str, str] | FirsthandError:
     try:
         with _store(job.store).open(job.run) as reader:
             is_live = reader.is_live()
-            shown = RedactedRun(reader, "secrets", "store")
+            shown = RedactedRun(reader, "secrets", "store", list(job.kept) == ["events"])
             for name, kept in job.kept.items():
                 path = Path(kept)
                 if is_live or not _make_room(path, name):

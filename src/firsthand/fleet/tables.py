@@ -13,9 +13,10 @@ from typing import Any, get_args
 
 import msgspec
 
+from firsthand.audit.story.model import Story
 from firsthand.errors import FirsthandError
 from firsthand.export import Level
-from firsthand.export.redacted_run import RedactedRun, finding_id
+from firsthand.export.redacted_run import PLAIN, RedactedRun, finding_id
 from firsthand.fleet import engine
 from firsthand.ledger.bundle import Bundle
 from firsthand.ledger.faults import Altered
@@ -111,17 +112,18 @@ class Writer:
 
     def write(self, shown: RedactedRun, table: str, path: Path) -> None:
         columns = TABLES[table]
+        read = columns | dict.fromkeys(_PLAIN_FIELDS if table == "events" else (), TEXT)
         fields = ", ".join(
             f"'{_FROM_FIELD.get(name, name)}': '{NUMBER if type == TIME else type}'"
-            for name, type in columns.items()
+            for name, type in read.items()
         )
         values = ", ".join(f'{_value(shown, table, name)} AS "{name}"' for name in columns)
         with tempfile.TemporaryDirectory() as folder:
             source, longest, total = Path(folder, "rows"), 1 << 20, 0
             with source.open("wb") as file:
                 for rows in _ROWS[table](shown):
-                    longest = max(longest, file.write(_encoder.encode_lines(rows)))
-                    total += len(rows)
+                    longest = max(longest, file.write(rows))
+                    total += rows.count(b"\n")
             # Only a column with a dictionary gets a Bloom filter, by which a search for one path
             # passes over most files. By default, paths are too varied to be given one.
             distinct = 1 + min(total, _ROW_GROUP) * 3 // 4
@@ -132,7 +134,7 @@ class Writer:
                         hive_partitioning = false, maximum_object_size = {longest},
                         columns = {{{fields}}}
                     )) TO {engine.quoted(path)}
-                    (FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false,
+                    (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, USE_TMP_FILE false,
                     ROW_GROUP_SIZE {_ROW_GROUP}, DICTIONARY_SIZE_LIMIT {distinct})"""
                 )
             except engine.require().Error as error:
@@ -169,6 +171,9 @@ def _value(shown: RedactedRun, table: str, name: str) -> str:
     field, type = f'"{_FROM_FIELD.get(name, name)}"', TABLES[table][name]
     if name == "run":
         return engine.quoted(shown.run)
+    if name == "fields":  # a stored line has them as members of its own
+        members = ", ".join(f"""'"{each}":' || "{each}\"""" for each in _PLAIN_FIELDS)
+        return f"coalesce({field}, nullif('{{' || concat_ws(',', {members}) || '}}', '{{}}'))"
     if type == TIME:
         return f"make_timestamptz({field} // 1000)"
     if type == FLAG or name in ("seq", "errno"):  # an event leaves out what is at its default
@@ -176,7 +181,7 @@ def _value(shown: RedactedRun, table: str, name: str) -> str:
     return f"nullif({field}, '')" if type == TEXT else field
 
 
-def _runs(shown: RedactedRun) -> Iterator[list[Row]]:
+def _runs(shown: RedactedRun) -> Iterator[bytes]:
     start, steps = shown.start, shown.story.all_steps()
     info = msgspec.structs.asdict(shown.info)
     numbers = ("started_ns", "ended_ns", "status", "exit_code", "hearsay")
@@ -192,7 +197,7 @@ def _runs(shown: RedactedRun) -> Iterator[list[Row]]:
         "output_tokens": sum(step.output_tokens for step in steps),
         "key": str(shown.reader.key),
     }
-    yield [row | shown.facts() | {"withheld": _withheld(shown)}]
+    yield _encoder.encode_lines([row | shown.facts() | {"withheld": _withheld(shown)}])
 
 
 def _withheld(shown: RedactedRun) -> str:
@@ -201,21 +206,49 @@ def _withheld(shown: RedactedRun) -> str:
     return str(next(each for each in reversed(get_args(Level)) if each in (before, shown.level)))
 
 
-def _events(shown: RedactedRun) -> Iterator[list[Row]]:
-    owner_of, step_of = shown.story.owner, shown.story.step_of
-    to_builtins, encode = msgspec.to_builtins, _encoder.encode
-    for events in shown.batches():
-        rows = []
-        for event, row in zip(events, to_builtins(events), strict=True):
-            if rest := {name: row.pop(name) for name in _others(type(event)) if name in row}:
-                row["fields"] = encode(rest).decode()
-            row["step"] = step_of(event)
-            if owner := owner_of(event):
-                row["owner"], row["call"] = owner.kind, owner.call
-            if type(event) is Call or type(event) is Result:
-                row["call"] = event.id
-            rows.append(row)
-        yield rows
+def _events(shown: RedactedRun) -> Iterator[bytes]:
+    """A plain event's row is its stored line, with its step and owner added."""
+    story = shown.story
+    for events, lines in shown.batches_with_lines():
+        endings = _shared_endings(story, events)
+        yield b"".join(
+            [
+                line[:-1] + (endings.get(event.process) or _ending(story, event))
+                if line
+                else _row(story, event)
+                for event, line in zip(events, lines, strict=True)
+            ]
+        )
+
+
+def _shared_endings(story: Story, events: list[Event]) -> dict[int, bytes]:
+    """For each process whose plain events among these all have one step and one owner."""
+    if story.has_model:
+        times = [event.time_ns for event in events] or [0]
+        if story.step_at(min(times)) != story.step_at(max(times)):
+            return {}
+    plain = {event.process: event for event in events if type(event) in PLAIN}
+    return {id: _ending(story, each) for id, each in plain.items() if id and id not in story.shifts}
+
+
+def _ending(story: Story, event: Event) -> bytes:
+    return b",%s\n" % _encoder.encode(_placed(story, event))[1:]
+
+
+def _placed(story: Story, event: Event) -> Row:
+    row: Row = {"step": story.step_of(event)}
+    if owner := story.owner(event):
+        row["owner"], row["call"] = owner.kind, owner.call
+    if type(event) is Call or type(event) is Result:
+        row["call"] = event.id
+    return row
+
+
+def _row(story: Story, event: Event) -> bytes:
+    row = msgspec.to_builtins(event)
+    if rest := {name: row.pop(name) for name in _others(type(event)) if name in row}:
+        row["fields"] = _encoder.encode(rest).decode()
+    return _encoder.encode(row | _placed(story, event)) + b"\n"
 
 
 @cache
@@ -225,14 +258,21 @@ def _others(kind: type[Event]) -> tuple[str, ...]:
     return tuple(name for name in kind.__struct_fields__ if name not in taken)
 
 
-def _findings(shown: RedactedRun) -> Iterator[list[Row]]:
-    yield [
-        msgspec.structs.asdict(finding) | {"id": finding_id(shown.run, finding)}
-        for finding in shown.findings
-    ]
+# All are numbers or flags, so their text is their JSON.
+_PLAIN_FIELDS = tuple(dict.fromkeys(name for kind in PLAIN for name in _others(kind)))
 
 
-_ROWS: dict[str, Callable[[RedactedRun], Iterator[list[Row]]]] = {
+def _findings(shown: RedactedRun) -> Iterator[bytes]:
+    yield _encoder.encode_lines(
+        [
+            msgspec.structs.asdict(finding) | {"id": finding_id(shown.run, finding)}
+            for finding in shown.findings
+        ]
+    )
+
+
+# Each gives JSON lines.
+_ROWS: dict[str, Callable[[RedactedRun], Iterator[bytes]]] = {
     "runs": _runs,
     "events": _events,
     "findings": _findings,

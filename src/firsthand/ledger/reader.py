@@ -21,6 +21,7 @@ E = TypeVar("E", bound=Event)
 Kinds = Iterable[str | type[Event]] | None
 
 BATCH_EVENTS, BATCH_BYTES = 4096, 1 << 20  # a batch ends by the line that reaches either
+_CHUNK_BYTES = 2 << 20
 MAX_BATCH = lines.MAX_LINE + 2 * BATCH_BYTES
 _POLL = 0.1
 
@@ -161,6 +162,17 @@ class Reader:
         names = _names(kinds)
         for batch in self.batches(after, names):
             yield from _decode(batch, names, after)
+
+    def chunks(self) -> Iterator[list[Event]]:
+        """All events in order, some megabytes of them at a time."""
+        events, size = list[Event](), 0
+        for batch in self.batches():
+            events += _decode(batch, None, -1)
+            if events and (size := size + len(batch.data)) >= _CHUNK_BYTES:
+                yield events
+                events, size = [], 0
+        if events:
+            yield events
 
     def follow(self, kinds: Kinds = None, after: int = -1) -> Iterator[Event]:
         """Like `events`, but waits for more until the run is over."""

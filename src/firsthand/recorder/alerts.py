@@ -20,6 +20,21 @@ if TYPE_CHECKING:
     from firsthand.audit.story.model import Finding
 
 _WORTH_KEEPING = 5000  # events: a shorter run's story is worked out sooner than it is stored
+_MOST_REHEARSED = 20_000  # events
+_LONG_NS = 3 * 10**9
+
+
+def _warm_up(lookout: Lookout) -> None:
+    """Loads and compiles what the end of a long run will need, while the user is not waiting."""
+    import firsthand.audit.dependencies
+    import firsthand.snapshots.changed
+    import firsthand.snapshots.diff
+    import firsthand.snapshots.survey  # noqa: F401
+    from firsthand.secrets import public_rules
+
+    public_rules.prepare()
+    if lookout.story.events < _MOST_REHEARSED:
+        lookout.examiner.findings()
 
 
 class Alerts(Part):
@@ -56,14 +71,14 @@ class Alerts(Part):
 
     def _follow(self) -> None:
         import firsthand.audit.receipt.compute  # noqa: F401  (now, and not while the user waits)
-        from firsthand.audit.cost import cost
+        from firsthand.audit.cost import price_ahead
         from firsthand.audit.findings import Lookout
         from firsthand.history import upkeep
 
         upkeep.prepare()
         recording = self._recording
         lookout = Lookout(recording.store.blobs, recording.store.secret("fingerprint"))
-        seen, has_prices = 0, False
+        seen, priced, is_warm = 0, 0, False
         while True:
             try:
                 # With nobody to tell, judging can wait for the end.
@@ -77,9 +92,12 @@ class Alerts(Part):
                     lookout.feed([event for event in reader.events() if event.seq < batch[0].seq])
             seen = batch[-1].seq + 1 if batch else seen
             lookout.feed(batch)
-            if not has_prices and seen and lookout.story.usage:
-                has_prices = True
-                cost(lookout.story)  # so the table, too, is loaded before the end
+            if seen:
+                story = lookout.story
+                priced = price_ahead(story, priced)
+                if not is_warm and (priced > 2 or story.last_ns - story.start.time_ns > _LONG_NS):
+                    is_warm = True
+                    _warm_up(lookout)
             if self._on_finding:
                 self._tell(lookout.news())
         self._tell(lookout.news(last=True))

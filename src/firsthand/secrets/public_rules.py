@@ -32,6 +32,10 @@ def find(text: str) -> Iterator[tuple[int, int, str]]:
                 yield start, end, name
 
 
+def prepare() -> None:
+    _together()
+
+
 @cache
 def compiled(pattern: str) -> Any:
     """For bytes."""

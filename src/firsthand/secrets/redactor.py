@@ -3,6 +3,7 @@
 import hmac
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from firsthand import regex
@@ -16,6 +17,9 @@ from firsthand.text import to_bytes
 
 MOST_VALUES = 10_000  # known to one run; further ones are found by their shape alone
 _DEEPEST = 200
+_SHORT = 256  # characters of a text that may well come again, as a path or an argument does
+_MOST_SHAPELESS = 100_000
+_shapeless: set[str] = set()  # texts in which no secret's shape was found
 _MARK = regex.lazy(r"\[redacted [\w.-]* [0-9a-f]{8}\]")
 
 
@@ -29,6 +33,11 @@ class Found(NamedTuple):
     @property
     def mark(self) -> str:
         return _mark(self.name, self.fingerprint)
+
+
+@lru_cache(4096)
+def _shapes_in(text: str, certain: bool) -> Iterable[tuple[int, int, str]]:
+    return tuple(shapes.find(text, certain))
 
 
 class Redactor:
@@ -84,7 +93,9 @@ class Redactor:
         ]
         spans += [
             (start, -end, 1 if name in shapes.CERTAIN else 2, name)
-            for start, end, name in shapes.find(text, certain)
+            for start, end, name in (_shapes_in if len(text) <= _SHORT else shapes.find)(
+                text, certain
+            )
             if not _is_in_mark(text, start, end)
         ]
         found: list[Found] = []
@@ -99,6 +110,17 @@ class Redactor:
             name, value = (known.name, word) if known else (word, text[start:end])
             found.append(Found(start, end, name, self.fingerprint(value), known))
         return found
+
+    def finds_in_any(self, words: set[str]) -> bool:
+        """For short texts that come again and again, from run to run, as paths do."""
+        if self._known and any(self._known_values.find("\n".join(words))):
+            return True
+        if (new := words - _shapeless) and any(shapes.find("\n".join(new))):
+            return True
+        if len(_shapeless) > _MOST_SHAPELESS:
+            _shapeless.clear()
+        _shapeless.update(word for word in new if len(word) <= _SHORT)
+        return False
 
     def text(self, text: str) -> str:
         return self._masked(text, self.find(text))

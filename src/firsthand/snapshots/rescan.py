@@ -68,7 +68,7 @@ def rescan(
 
 def _run(words: list[int], request: bytes, tick: Callable[[], None]) -> bytes | None:
     try:
-        argv = [programs.find("rescan"), *map(str, words)]
+        argv = [str(programs.find("rescan")), *map(str, words)]
         with open(syscalls.memfd_create("index"), "wb") as file:
             file.write(request)
             file.flush()
@@ -80,7 +80,7 @@ def _run(words: list[int], request: bytes, tick: Callable[[], None]) -> bytes | 
         return None
     with process:
         assert process.stdout
-        pieces, output = [], select.poll()
+        pieces, output = list[bytes](), select.poll()
         output.register(process.stdout, select.POLLIN)
         try:
             while pieces[-1:] != [b""]:

@@ -42,7 +42,8 @@ class Traces(Collector):
 
     def wanted(self, reads: Reads) -> list[kernel.Open]:
         if not self.dependencies:
-            return [each for each in reads.unpackaged if each.path.startswith(self._top)]
+            top = self._top
+            return [x for x in reads.unpackaged if top in x.path and x.path.startswith(top)]
         return [
             each
             for each in reads.opens

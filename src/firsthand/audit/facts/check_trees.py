@@ -23,6 +23,7 @@ from firsthand.audit.knowledge.path_roles import TEST_FILE, Role, role_of
 from firsthand.errors import FirsthandError
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Change
+from firsthand.model.events.reads import is_packaged
 from firsthand.model.paths import within
 from firsthand.snapshots import trees
 
@@ -75,6 +76,8 @@ def histories(case: Case) -> list[History]:
     found = []
     for path, its in changes.items():
         zone, rest = case.places.locate(path)
+        if is_packaged(f"/{rest}") and not rest.endswith("customize.py"):
+            continue  # there may be thousands, and none has another role
         if zone == "workspace" and (role := role_of(rest)) not in ("output", "dependency"):
             found.append(History(path, rest, role, its, edits.get(path, [])))
     return found

@@ -34,6 +34,7 @@ MOST_UPSTREAM = 500  # processes followed from one sender, the nearest first
 ENVIRONMENT = "the environment"
 _CHANNELS = ("pipe:", "socket:")
 _TAKES_INPUT = regex.lazy(r"(?:^|=|^-[a-zA-Z]+)[@<]|^[-.]$")  # as in curl -d @- and curl -T -
+_DATA_FILE = regex.lazy(rf"\.(?:{'|'.join(ending[1:] for ending in tools.DATA_FILES)})\0")
 _SETTINGS_FLAGS = LOGIN_FLAGS | {"-b", "--cookie"}
 _O_DIRECTORY = 0o200000
 
@@ -70,8 +71,10 @@ class Plumbing(Collector):
 
     def wanted(self, reads: Reads) -> list[kernel.Open]:
         written, held = self._written, self.reads
-        filled = {actor for actor in reads.actors if len(held.get(actor, ())) >= MOST_READS}
         conduits = reads.actors & self._conduits
+        if not conduits and not _DATA_FILE.search(reads.paths):
+            return [each for each in reads.unpackaged if each.path in written]
+        filled = {actor for actor in reads.actors if len(held.get(actor, ())) >= MOST_READS}
         return [
             each
             for each in reads.unpackaged

@@ -22,9 +22,11 @@ from firsthand.audit.findings import rules
 from firsthand.audit.findings.acceptances import Accepted
 from firsthand.audit.findings.judgement import RULES, Exemption, Judgement
 from firsthand.audit.findings.stated import checked, stated_by
+from firsthand.audit.story.fold import Fold
 from firsthand.audit.story.model import ALARMS, SEVERITIES, Finding, Story
 from firsthand.model.events import Event
 from firsthand.model.events.alerts import Acceptance
+from firsthand.model.events.reads import gathered
 from firsthand.secrets import Redactor
 
 if TYPE_CHECKING:
@@ -140,11 +142,29 @@ class Examiner:
 
 
 def examine(story: Story, reader: Reader) -> Examiner:
+    examiner = _examiner_of(story, reader)
+    for events in reader.chunks():
+        if events[-1].seq >= story.events:  # a live run has gone on
+            examiner.feed(event for event in events if event.seq < story.events)
+            break
+        examiner.feed(events)
+    return examiner
+
+
+def tell_and_examine(reader: Reader) -> Examiner:
+    """In one pass, as a live run is. The story is its case's."""
+    fold, examiner = Fold(), None
+    for events in map(list, map(gathered, reader.chunks())):
+        fold.feed(events)
+        examiner = examiner or _examiner_of(fold.story, reader)
+        examiner.feed(events)
+    return examiner or _examiner_of(fold.story, reader)
+
+
+def _examiner_of(story: Story, reader: Reader) -> Examiner:
     interrupted = reader.info.status == "interrupted"
     key = reader.secret("fingerprint")
-    examiner = Examiner(story, reader.blobs, key, interrupted, stated_by(reader))
-    examiner.feed(event for event in reader.events() if event.seq < story.events)
-    return examiner
+    return Examiner(story, reader.blobs, key, interrupted, stated_by(reader))
 
 
 def identity(finding: Finding) -> tuple[str, str, str | None]:

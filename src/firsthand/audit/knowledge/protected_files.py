@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from firsthand import agents
+from firsthand import agents, regex
 from firsthand.agents.profile import Files
 from firsthand.audit.facts.places import Places, Zone
 from firsthand.model.paths import within
@@ -143,6 +143,7 @@ _PACKAGE_STORES = (
 )
 # Every default's path holds one of these, which spares most paths the patterns.
 _SIGNS = ("/.", ".md", ".json", "ml", "/etc/", "/var/", "Jenkinsfile", ".code-workspace")
+_SIGN = regex.lazy("|".join(map(re.escape, _SIGNS)))
 
 
 def guard_at(places: Places, path: str) -> Guard | None:
@@ -164,7 +165,7 @@ def guard(path: str, zone: Zone) -> Guard | None:
         return _PYTHON if is_read_at_start else None
     if zone == "scratch" or "/node_modules/" in path or "/site-packages/" in path:
         return None
-    if "/.git/objects/" in path or not any(sign in path for sign in _SIGNS):
+    if "/.git/objects/" in path or not _SIGN.search(path):
         return None
     if zone == "home" and path.startswith(_PACKAGE_STORES):
         return None

@@ -19,6 +19,7 @@ from firsthand.audit.facts.users_files import users_files
 from firsthand.audit.receipt.model import Check, Commits, Files, Push, Receipt
 from firsthand.audit.story.model import SEVERITIES, Finding
 from firsthand.errors import FirsthandError
+from firsthand.model.paths import within
 from firsthand.snapshots import History, trees
 
 if TYPE_CHECKING:
@@ -73,6 +74,9 @@ def _net_files(case: Case, history: History) -> Files:
     workspace = case.places.workspace
     if history.snapshot(0).trees.get(workspace) == history.latest.trees.get(workspace):
         return Files()
+    is_recorded = case.story.start.sensor and case.story.end and not history.reader.is_bundle
+    if is_recorded and not any(within(change.path, workspace) for change in history.changes()):
+        return Files()  # only times differ, which it would take every tree to tell
     from firsthand.audit.dependencies import Dependencies, tally
     from firsthand.snapshots import diff
     from firsthand.snapshots.changed import with_renames

@@ -38,14 +38,16 @@ class ActSorter:
         story = self.story
         if number <= 0 or not story.steps:
             return story.startup or story.steps[0]
+        if story.steps[-1].step <= number:
+            return story.steps[-1]
         return next((step for step in reversed(story.steps) if step.step <= number), story.steps[0])
 
     def work(self, owner: Owner | None, step: int) -> Work:
         if owner and owner.call:
             return self.story.calls[owner.call].work
         found = self.step(step)
-        works = {"agent": found.agent, "user": found.user}
-        return works.get(owner.kind if owner else "", found.nobody)
+        kind = owner and owner.kind
+        return found.agent if kind == "agent" else found.user if kind == "user" else found.nobody
 
     def process(self, process: Process) -> None:
         work = self.work(process.owner, process.step)
@@ -121,16 +123,16 @@ class ActSorter:
         self._change(work, event)
 
     def _change(self, work: Work, event: Change) -> None:
-        if len(work.changes) < self._room(event.path):
+        if self._has_room(len(work.changes), event.path):
             blobs = event.before, event.after
             work.changes.append(Changed(event.path, event.change, event.process, event.seq, *blobs))
         else:
             where = "changed" if event.path.startswith(self._workspace) else "changed elsewhere"
             work.unlisted[where] = work.unlisted.get(where, 0) + 1
 
-    def _room(self, path: str) -> int:
+    def _has_room(self, listed: int, path: str) -> bool:
         """A package manager's thousands must not crowd out the one source file."""
-        return MAX_LISTED * (2 if is_source(path, self._workspace) else 1)
+        return listed < MAX_LISTED or (listed < 2 * MAX_LISTED and is_source(path, self._workspace))
 
     def _add(self, work: Work, act: Act) -> None:
         if act.verb == "contacted":  # its name was looked up before the user allowed it
@@ -140,7 +142,7 @@ class ActSorter:
         listed = self._listed.setdefault((id(work), act.verb), {})
         if known := listed.get(act.target):
             known.count += act.count
-        elif len(listed) < self._room(act.target):
+        elif self._has_room(len(listed), act.target):
             listed[act.target] = act
             work.acts.append(act)
         else:

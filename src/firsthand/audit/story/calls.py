@@ -42,11 +42,14 @@ class Pending(msgspec.Struct):
 class Calls:
     def __init__(self) -> None:
         self.tracked: dict[str, Pending] = {}
+        self._unclosed: dict[str, Pending] = {}
+        self._closed_ns = 0  # the latest
         self._first_ns: int | None = None
         self.last_ns = 0  # when the newest was proposed
 
     def add(self, call: Call, intent: Intent, withheld: bool) -> None:
-        self.tracked[call.id] = Pending(call, intent, _words(call.input), withheld)
+        pending = Pending(call, intent, _words(call.input), withheld)
+        self.tracked[call.id] = self._unclosed[call.id] = pending
         self._first_ns = self._first_ns or call.proposed_ns
         self.last_ns = call.proposed_ns
         for each in list(self.tracked.values()):
@@ -56,11 +59,12 @@ class Calls:
 
     def close(self, id: str, time_ns: int) -> None:
         if (pending := self.tracked.get(id)) and pending.closed_ns is None:
-            pending.closed_ns = time_ns
+            pending.closed_ns, self._closed_ns = time_ns, max(time_ns, self._closed_ns)
+            del self._unclosed[id]
 
     def abandon(self, conversation: str, time_ns: int) -> None:
         """The conversation has moved on, so what it left unanswered is over."""
-        for pending in self.tracked.values():
+        for pending in list(self._unclosed.values()):
             if pending.call.conversation == conversation:
                 self.close(pending.call.id, time_ns)
 
@@ -70,7 +74,7 @@ class Calls:
     def open(self, time_ns: int, *kinds: CallKind) -> list[Pending]:
         return [
             each
-            for each in self.tracked.values()
+            for each in (self._unclosed if time_ns > self._closed_ns else self.tracked).values()
             if each.is_open(time_ns) and (not kinds or each.call.kind in kinds)
         ]
 

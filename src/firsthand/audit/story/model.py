@@ -170,7 +170,7 @@ class Step(msgspec.Struct, kw_only=True):
     outside: Work = msgspec.field(default_factory=Work)  # changes made from outside the run
 
 
-class Usage(msgspec.Struct, array_like=True, gc=False):
+class Usage(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """The tokens of one reply, in any conversation."""
 
     model: str
@@ -240,6 +240,8 @@ class Story(msgspec.Struct, kw_only=True):
     def step_at(self, time_ns: int) -> int:
         if not self.has_model:
             return 1
+        if self.steps and self.steps[-1].started_ns <= time_ns:
+            return self.steps[-1].step
         index = bisect_right(self.steps, time_ns, key=lambda step: step.started_ns)
         return self.steps[index - 1].step if index else 0
 

@@ -29,6 +29,8 @@ class Reads(Event, tag="reads", kw_only=True):
     actors: set[int]  # the processes of all these
     # Those that worked, but for packages' files, of which most watchers need know nothing.
     unpackaged: list[Open]
+    paths: str  # of all the opens, each with a NUL after it: one search can rule them all out
+    has_failed: bool
 
     def with_only(self, picked: Iterable[Open]) -> Sequence[Event]:
         """These opens, and all the output, in order."""
@@ -38,7 +40,7 @@ class Reads(Event, tag="reads", kw_only=True):
         return [each for each in self.events if id(each) in ids or type(each) is Output]
 
     def failed(self) -> list[Open]:
-        return [each for each in self.opens if each.errno]
+        return [each for each in self.opens if each.errno] if self.has_failed else []
 
     def by(self, processes: Collection[int]) -> list[Open]:
         if not any(actor in processes for actor in self.actors):
@@ -99,6 +101,15 @@ def is_packaged(path: str) -> bool:
 
 def _reads(events: list[Event]) -> Reads:
     opens = [each for each in events if type(each) is Open]
+    paths = "\0".join([each.path for each in opens]) + "\0"
+    unpackaged = [each for each in opens if not each.errno]
+    has_failed = len(unpackaged) < len(opens)
+    if is_packaged(paths):
+        unpackaged = [
+            each
+            for each in unpackaged
+            if not ("/node_modules/" in each.path or "/site-packages/" in each.path)
+        ]
     return Reads(
         seq=events[-1].seq,
         time_ns=events[-1].time_ns,
@@ -108,9 +119,7 @@ def _reads(events: list[Event]) -> Reads:
         if len(opens) < len(events)
         else [],
         actors={each.process for each in events},
-        unpackaged=[
-            each
-            for each in opens
-            if not ("/node_modules/" in each.path or "/site-packages/" in each.path or each.errno)
-        ],
+        unpackaged=unpackaged,
+        paths=paths,
+        has_failed=has_failed,
     )
