@@ -1,34 +1,49 @@
 #include "core/act.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
 #include "core/events.h"
 #include "core/shapes.h"
 
-static _Thread_local struct act *spare;
+/* An act is large, and one thread may drop what another has made. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct act *spares[32];
+static size_t spare_count;
 
-void act_drop(struct task *task)
+void act_close(struct act *act)
 {
-    struct act *act = task->act;
-    if (!act)
-        return;
     place_close(&act->place);
     place_close(&act->other);
     if (act->fd >= 0)
         close(act->fd);
     if (act->socket >= 0)
         close(act->socket);
+    act->fd = act->socket = -1;
+}
+
+void act_drop(struct task *task)
+{
+    struct act *act = task->act;
+    if (!act)
+        return;
+    act_close(act);
     free(act->bytes);
-    free(spare);
-    spare = act;
+    pthread_mutex_lock(&mutex);
+    if (spare_count < COUNT(spares))
+        spares[spare_count++] = act;
+    else
+        free(act);
+    pthread_mutex_unlock(&mutex);
     task->act = NULL;
 }
 
 struct act *act_new(struct task *task, bool notified)
 {
     act_drop(task);
-    struct act *act = spare ?: allocate(sizeof *act);
-    spare = NULL;
+    pthread_mutex_lock(&mutex);
+    struct act *act = spare_count ? spares[--spare_count] : allocate(sizeof *act);
+    pthread_mutex_unlock(&mutex);
     memset(act, 0, offsetof(struct act, given) + 1);
     memset(&act->place, 0, offsetof(struct place, path) + 1);
     memset(&act->other, 0, offsetof(struct place, path) + 1);

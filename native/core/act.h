@@ -1,6 +1,6 @@
 /* A trapped syscall, from when we first see it until it has been recorded.
  *
- * State: none that threads share. An act belongs to its task.
+ * State: spare acts, under a mutex of their own. An act belongs to its task.
  */
 #pragma once
 
@@ -21,8 +21,7 @@ struct act {
     int socket;         /* our copy of the one that is acted on, or -1 */
     uint64_t flags, mode;
     bool told;     /* the guard knows that it took effect */
-    bool answered; /* the task has its result, and runs on */
-    bool unrecorded; /* act_answer has ended it, and act_begin is yet to record that */
+    bool unrecorded; /* act_answer has ended it, and that is yet to be recorded */
     bool existed, held, notified, silent;
     bool harmless; /* the policy has no say in it */
     bool brief;    /* the kernel is to cut it short if it would wait */
@@ -46,6 +45,7 @@ enum course {
     WAIT,   /* the task stays where it is, and act_begin is called again later */
 };
 
+void act_close(struct act *act); /* its descriptors */
 void act_drop(struct task *task);
 struct act *act_new(struct task *task, bool notified);
 void act_event(const char *kind, const struct task *task, long result);

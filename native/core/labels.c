@@ -15,6 +15,11 @@ void labels_changed(void *context, pid_t pid, uint64_t labels)
     relabelled[relabelled_count++] = (struct relabelling){pid, labels};
 }
 
+bool labels_are_unrecorded(void)
+{
+    return relabelled_count;
+}
+
 void labels_record(void)
 {
     for (size_t i = 0; i < relabelled_count; i++) {

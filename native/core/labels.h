@@ -7,4 +7,5 @@
 #include "core/base.h"
 
 void labels_changed(void *context, pid_t pid, uint64_t labels);
+bool labels_are_unrecorded(void);
 void labels_record(void);

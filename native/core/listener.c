@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 static int *listeners, together = -1;
+static bool lent; /* the first, which is then not among `together` */
 static size_t count;
 
 static void drop(int listener)
@@ -60,7 +61,7 @@ bool listener_take(struct task *holder, int fd)
     int listener = task_borrow(holder, fd);
     if (count && together < 0)
         together = epoll_create1(EPOLL_CLOEXEC);
-    if (listener < 0 || (count && !(join(listeners[0]) && join(listener)))) {
+    if (listener < 0 || (count && !((lent || join(listeners[0])) && join(listener)))) {
         close(listener);
         return false;
     }
@@ -68,6 +69,22 @@ bool listener_take(struct task *holder, int fd)
     listeners[count++] = listener;
     listener_wake_here(true);
     return true;
+}
+
+/* Other threads are to receive from the command's listener, which is returned. */
+int listener_lend(void)
+{
+    lent = true;
+    if (together >= 0)
+        epoll_ctl(together, EPOLL_CTL_DEL, listeners[0], NULL);
+    return listeners[0];
+}
+
+void listener_take_back(void)
+{
+    lent = false;
+    if (count > 1 && !join(listeners[0]))
+        die("can't wait for the seccomp listener");
 }
 
 /* What to wait on, or -1 if every call comes by ptrace. */

@@ -9,5 +9,7 @@
 int listener_control(unsigned long request, void *argument);
 void listener_wake_here(bool on);
 bool listener_take(struct task *holder, int fd);
+int listener_lend(void);
+void listener_take_back(void);
 int listener_descriptor(void);
 void listener_forget(void);

@@ -1,6 +1,7 @@
 #include "core/tasks.h"
 
 #include <linux/capability.h>
+#include <stdatomic.h>
 #include <sys/uio.h>
 
 #include "core/kernel.h"
@@ -11,6 +12,7 @@
 
 static struct task *buckets[1024];
 static size_t count;
+static _Atomic uint64_t removed;
 static uint32_t programs;
 static uint64_t epoch = 1;
 static char our_credentials[4096];
@@ -45,6 +47,13 @@ void task_remove(struct task *task)
         close(task->root);
     free(task);
     count--;
+    removed++;
+}
+
+/* So far. This needs no lock. */
+uint64_t tasks_removed(void)
+{
+    return removed;
 }
 
 struct task *task_next(struct task *after)

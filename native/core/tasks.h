@@ -1,6 +1,6 @@
 /* The run's threads and processes, and how to look into one from outside.
  *
- * State: the table of tasks and its counters, for which a second thread needs one lock. A task and
+ * State: the table of tasks and its counters, under the supervisor's lock. A task and
  * its act belong to the thread that serves its call. The tasks of a process share one
  * `struct process`. Our own credentials are constant after become_like.
  */
@@ -35,6 +35,9 @@ struct process {
     struct redirection redirections[2];
 };
 
+/* What a listening thread has left for the tracing thread to do with a call. */
+enum left { LEFT_NOTHING, LEFT_TO_DECIDE, LEFT_TO_DIVERT };
+
 struct task {
     struct task *next;
     pid_t tid, run_tid, inner_tid;
@@ -44,6 +47,7 @@ struct task {
     uint64_t root_epoch;
     bool root_is_top; /* it has not called chroot */
     uint64_t notification;
+    enum left left;
     struct call call;
     struct act *act;  /* while the kernel carries out a call that we follow */
     bool diverted;    /* a notified call is being started again under ptrace */
@@ -78,6 +82,7 @@ struct task *task_add(pid_t tid);
 void task_remove(struct task *task);
 struct task *task_next(struct task *after); /* NULL for the first */
 size_t task_count(void);
+uint64_t tasks_removed(void);
 uint32_t number_new_program(void);
 void tasks_status_changed(void);
 uint64_t tasks_status_epoch(void);

@@ -11,7 +11,10 @@
 
 static size_t world_holds(void *guard, int pid, const struct hold **list)
 {
-    return descriptors_held(&((struct guard *)guard)->descriptors, pid, list);
+    struct guard *g = guard;
+    if (g->before_looking)
+        g->before_looking();
+    return descriptors_held(&g->descriptors, pid, list);
 }
 
 static int64_t world_bytes_read(void *guard, int pid)
@@ -46,6 +49,11 @@ struct guard *guard_new(const void *tables, size_t size,
     clock_gettime(CLOCK_REALTIME_COARSE, &now); /* the clock that stamps files */
     g->programs.began = now;
     return g;
+}
+
+void guard_before_looking(struct guard *g, void (*settle)(void))
+{
+    g->before_looking = settle;
 }
 
 void guard_forked(struct guard *g, pid_t parent, pid_t child)

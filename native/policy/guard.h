@@ -23,6 +23,9 @@ struct guard;
  * Returns NULL if the tables are malformed. They are copied. */
 struct guard *guard_new(const void *tables, size_t size,
                         void (*labelled)(void *context, pid_t pid, uint64_t labels), void *context);
+/* For a sensor that goes on to the next act before a process has the descriptor that it opened:
+ * `settle` is called before descriptors are looked at, and returns once all have arrived. */
+void guard_before_looking(struct guard *, void (*settle)(void));
 
 /* A new process, not a thread, before it runs. The command itself has `parent` 0. */
 void guard_forked(struct guard *, pid_t parent, pid_t child);

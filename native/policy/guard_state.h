@@ -22,6 +22,7 @@ struct guard {
     struct evaluator *evaluator;
     void (*labelled)(void *context, pid_t pid, uint64_t labels);
     void *context;
+    void (*before_looking)(void);
     struct descriptors descriptors;
     struct programs programs;
     struct stand_in *stand_ins[256];

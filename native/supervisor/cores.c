@@ -1,15 +1,21 @@
 #include "supervisor/cores.h"
 
+#include <pthread.h>
+
 #include "core/kernel.h"
 
 #define ALONE_AFTER 8 /* stops in a row by one task */
 #define PINNED_MS 30  /* and then another core may have become the better one */
 
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pid_t caller;
 static struct task *tied;
 static unsigned streak;
 static cpu_set_t our_cores;
-static int our_core = -1; /* if we are pinned */
+static int usable = 1;
+static _Thread_local pid_t this_thread;
+static pid_t pinned; /* the thread of ours that is, or 0 */
+static int our_core;
 static int64_t pinned_ns;
 
 static bool pin(pid_t tid, int core)
@@ -29,35 +35,74 @@ void cores_start(void)
         uint32_t nice, priority;
         uint64_t runtime_ns, deadline, period;
     } wish;
-    sched_getaffinity(0, sizeof our_cores, &our_cores);
+    this_thread = gettid();
+    if (!sched_getaffinity(0, sizeof our_cores, &our_cores))
+        usable = CPU_COUNT(&our_cores);
     if (syscall(SYS_sched_getattr, 0, &wish, sizeof wish, 0))
         return;
     wish.runtime_ns = 100000;
     syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
-bool is_alone(const struct task *task)
+/* A new thread has the cores that its creator had at the time. */
+void cores_join(void)
+{
+    this_thread = gettid();
+    sched_setaffinity(0, sizeof our_cores, &our_cores);
+}
+
+int cores_usable(void)
+{
+    return usable;
+}
+
+static bool has_streak(const struct task *task)
 {
     return !kernel->schedules_in_userspace && task->tid == caller && streak >= ALONE_AFTER;
 }
 
-void tether(struct task *task)
+bool is_alone(const struct task *task)
 {
-    if (!is_alone(task) || tied)
+    pthread_mutex_lock(&mutex);
+    bool alone = has_streak(task);
+    pthread_mutex_unlock(&mutex);
+    return alone;
+}
+
+static void unpin(void)
+{
+    if (pinned)
+        sched_setaffinity(pinned, sizeof our_cores, &our_cores);
+    pinned = 0;
+}
+
+static void tie(struct task *task)
+{
+    if (!has_streak(task) || (tied && pinned == this_thread))
         return;
-    int core = our_core < 0 ? sched_getcpu() : our_core;
-    if (core < 0 || core >= CPU_SETSIZE ||
-        sched_getaffinity(task->tid, sizeof task->cores, &task->cores) ||
-        !CPU_ISSET(core, &task->cores))
+    int core = pinned ? our_core : sched_getcpu();
+    if (!tied && (core < 0 || core >= CPU_SETSIZE ||
+                  sched_getaffinity(task->tid, sizeof task->cores, &task->cores) ||
+                  !CPU_ISSET(core, &task->cores)))
         return;
-    if (our_core < 0) {
+    if (pinned != this_thread) {
         if (!pin(0, core))
             return;
+        if (!pinned)
+            pinned_ns = now_ns(CLOCK_MONOTONIC);
+        unpin();
+        pinned = this_thread;
         our_core = core;
-        pinned_ns = now_ns(CLOCK_MONOTONIC);
     }
-    tied = pin(task->tid, core) ? task : NULL;
-    task->was_tethered |= tied != NULL;
+    if (!tied && pin(task->tid, core)) {
+        tied = task;
+        task->was_tethered = true;
+    }
+}
+
+void tether(struct task *task)
+{
+    tie(task);
 }
 
 static void untie(void)
@@ -71,15 +116,13 @@ static void untie(void)
 static void let_go(void)
 {
     untie();
-    if (our_core >= 0)
-        sched_setaffinity(0, sizeof our_cores, &our_cores);
-    our_core = -1;
+    unpin();
     streak = 0;
 }
 
 int cores_patience_ms(int otherwise)
 {
-    if (our_core < 0)
+    if (!pinned)
         return otherwise;
     int64_t left = PINNED_MS - (now_ns(CLOCK_MONOTONIC) - pinned_ns) / 1000000;
     if (left > 0)
@@ -88,7 +131,7 @@ int cores_patience_ms(int otherwise)
     return otherwise;
 }
 
-void cores_count(const struct task *task)
+static void count(const struct task *task)
 {
     if (task->tid == caller)
         streak++;
@@ -97,11 +140,21 @@ void cores_count(const struct task *task)
     caller = task->tid;
 }
 
+/* A plain answer wakes the task on our core anyway. One with a descriptor does not. */
+void cores_answered(struct task *task, bool with_descriptor)
+{
+    pthread_mutex_lock(&mutex);
+    if (with_descriptor)
+        tie(task);
+    count(task);
+    pthread_mutex_unlock(&mutex);
+}
+
 void untether(struct task *task)
 {
     untie();
     task->was_tethered = false;
-    cores_count(task);
+    count(task);
 }
 
 /* A child has the cores that its creator had at the time, and is still at its first stop. */

@@ -6,18 +6,20 @@
  * it stops to ask for its cores, to open /proc, to exec and to clone. When several tasks take
  * turns, this would herd them all onto one core, so then they are left to the scheduler.
  *
- * State: the task that is tethered and the core that we are pinned to. A second thread needs its
- * own.
+ * State: the task that is tethered and the thread of ours that is pinned. A listening thread may
+ * call is_alone and cores_answered, which take a mutex; the others need the lock alone.
  */
 #pragma once
 
 #include "core/tasks.h"
 
 void cores_start(void);
+void cores_join(void);
+int cores_usable(void);
 bool is_alone(const struct task *task);
 void tether(struct task *task);
 int cores_patience_ms(int otherwise);
-void cores_count(const struct task *task); /* a call of its is over, and it may stay tethered */
+void cores_answered(struct task *task, bool with_descriptor); /* it may stay tethered */
 void untether(struct task *task);
 void cores_born(const struct task *child, const struct task *creator);
 void cores_forget(const struct task *task);

@@ -90,8 +90,11 @@ enum course act_begin(struct task *task, bool notified)
         number == SYS_sendmsg || number == SYS_sendmmsg)
         enforce_drained(task);
     enum course course = dispatch(task);
-    if (act->unrecorded)
+    /* A notified act on files is recorded when it has been answered: see replies.h. */
+    if (act->unrecorded && !(notified && act->kind >= OPEN && act->kind <= MOUNT)) {
         act_record(task, act->result);
+        act->unrecorded = false;
+    }
     if (!spec->all_syscalls || !task->process->program || course == WAIT)
         return course;
     if (course == ANSWER && act->kind >= EXEC && act->kind != SOCKET)

@@ -7,6 +7,7 @@
 #include "core/labels.h"
 #include "core/sha256.h"
 #include "policy/enforcer.h"
+#include "supervisor/replies.h"
 
 /* PASS, WAIT, or ANSWER for an act that must fail; `task->refused_by` then names the rule. */
 static enum course obey(struct task *task, struct ruling ruling)
@@ -20,6 +21,7 @@ static enum course obey(struct task *task, struct ruling ruling)
     bool repeated =
         ruling.effect == EFFECT_NOTIFY && task->diverted && same_file(notice, task->notice);
     task->notice = notice;
+    replies_settle();
     if (!declined && !repeated)
         enforce_record_verdict(task, &ruling);
     if (ruling.effect == EFFECT_NOTIFY)

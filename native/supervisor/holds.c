@@ -7,6 +7,7 @@
 #include "core/act.h"
 #include "core/kernel.h"
 #include "core/run.h"
+#include "supervisor/lock.h"
 #include "supervisor/resume.h"
 
 #define DISK_PATIENCE_NS 2000000000
@@ -32,7 +33,7 @@ static void await_rest(const struct task *task)
             continue;
         }
         char state = task_state(task);
-        if (state != 'R' && (state != 'D' || waits_for_others))
+        if (state != 'R' && (state != 'D' || waits_for_others || lock_is_awaited_by(task->tid)))
             return;
         if (state == 'R' || !give_up_ns)
             give_up_ns = now_ns(CLOCK_MONOTONIC) + DISK_PATIENCE_NS;

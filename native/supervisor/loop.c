@@ -13,8 +13,11 @@
 #include "core/run.h"
 #include "core/spec.h"
 #include "core/waits.h"
+#include "policy/enforcer.h"
 #include "supervisor/cores.h"
 #include "supervisor/holds.h"
+#include "supervisor/listeners.h"
+#include "supervisor/lock.h"
 #include "supervisor/notify.h"
 #include "supervisor/requests.h"
 #include "supervisor/resume.h"
@@ -99,16 +102,29 @@ void supervise(pid_t command_inside)
     if (!trace_start(run->command, command_inside))
         die("can't trace the command");
     events_frame(READY, run->launcher, 0, 0);
+    if (enforce_guard())
+        guard_before_looking(enforce_guard(), replies_settle);
 
+    lock_take(); /* and we keep it in the end, so that no other thread writes any more */
     while (task_count()) {
-        struct pollfd waits[] = {
-            {listener_descriptor(), POLLIN, 0}, {signal_fd, POLLIN, 0}, {spec->control, POLLIN, 0},
-            {waits_descriptor(), POLLIN, 0}};
         int patience_ms = cores_patience_ms(waits_patience_ms(events_patience_ms()));
-        poll(waits, COUNT(waits),
-             kernel->forgets_signals_in_stops ? rouse_deaf_tasks(patience_ms) : patience_ms);
+        if (kernel->forgets_signals_in_stops)
+            patience_ms = rouse_deaf_tasks(patience_ms);
+        int listener = listeners_arrange(patience_ms);
+        struct pollfd waits[] = {{listener, POLLIN, 0},
+                                 {signal_fd, POLLIN, 0},
+                                 {spec->control, POLLIN, 0},
+                                 {listeners_bell(), POLLIN, 0},
+                                 {waits_descriptor(), POLLIN, 0}};
+        lock_release(false);
+        poll(waits, COUNT(waits), patience_ms);
+        lock_take();
+        replies_settle();
+        if (waits[3].revents)
+            listeners_heard();
+        notify_serve_left();
         if (waits[0].revents & POLLIN)
-            notify_serve();
+            listeners_serve_one();
         else if (waits[0].revents)
             listener_forget();
         if (waits[1].revents) {
@@ -117,6 +133,7 @@ void supervise(pid_t command_inside)
             for (ssize_t i = 0; i < size / (ssize_t)sizeof *caught; i++)
                 if (caught[i].ssi_signo == SIGTERM)
                     trace_kill_all();
+            listeners_count_stop();
             trace_reap();
             if (kernel->stops_are_slow)
                 reap_briskly();

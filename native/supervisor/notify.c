@@ -1,70 +1,115 @@
 #include "supervisor/notify.h"
 
-#include <linux/seccomp.h>
-#include <sys/ioctl.h>
+#include <stdatomic.h>
 
-#include "core/listener.h"
+#include "core/labels.h"
+#include "core/run.h"
+#include "core/shapes.h"
 #include "supervisor/cores.h"
 #include "supervisor/dispatch.h"
-#include "supervisor/holds.h"
+#include "supervisor/enforce.h"
 #include "supervisor/resume.h"
+#include "supervisor/trace.h"
 
-static void reply(const struct task *task, long result, uint32_t flags)
+static atomic_bool any_left;
+
+/* Under rules even a read changes what the guard knows. */
+bool notify_changes_nothing(const struct seccomp_notif *request)
 {
-    struct seccomp_notif_resp response = {.id = task->notification,
-                                          .val = result < 0 ? 0 : result,
-                                          .error = result < 0 ? result : 0,
-                                          .flags = flags};
-    bool crowded = !is_alone(task);
-    if (crowded)
-        listener_wake_here(false);
-    listener_control(SECCOMP_IOCTL_NOTIF_SEND, &response);
-    if (crowded)
-        listener_wake_here(true);
+    struct call call = {.number = request->data.nr};
+    if (run->enforcing || kind_of(&call) != OPEN)
+        return false;
+    int flags_at = shape_of(call.number)->flags;
+    return flags_at != NO && !(request->data.args[flags_at] & WRITING_FLAGS);
+}
+
+/* Returns NULL if the call has been refused. */
+struct task *notify_caller(const struct seccomp_notif *request)
+{
+    struct task *task = task_find(request->pid);
+    if (!task || !task->process) {
+        reply_now(request->id, -ENOSYS, false);
+        return NULL;
+    }
+    task->vforking = task->interrupted = false;
+    task->notification = request->id;
+    task->call = (struct call){.number = request->data.nr};
+    memcpy(task->call.args, request->data.args, sizeof task->call.args);
+    return task;
+}
+
+/* For a call that is to be answered, or passed to the kernel. */
+static struct reply *conclude(struct task *task, enum course course)
+{
+    if (task->act->unrecorded && task->act->result >= 0)
+        enforce_file_took_effect(task); /* before the task can go on */
+    if (task->diverted)
+        untether(task);
+    else
+        cores_answered(task, task->act->kind == OPEN && task->act->fd >= 0);
+    task->diverted = false;
+    return reply_queue(task, course == PASS);
+}
+
+static void divert(struct task *task)
+{
+    tether(task);
+    trace_divert(task);
+    reply_now(task->notification, -ERESTARTNOINTR, false);
+}
+
+static struct reply *leave_to_tracer(struct task *task, enum left left)
+{
+    task->left = left;
+    task->parked = true;
+    any_left = true;
+    return NULL;
+}
+
+struct reply *notify_begin(struct task *task)
+{
+    enum kind kind = kind_of(&task->call);
+    bool on_files = kind >= OPEN && kind <= CHMOD;
+    if (task->diverted || (!on_files && kind != WRITE && kind != DUPLICATE))
+        return leave_to_tracer(task, LEFT_TO_DECIDE);
+    if (!on_files) /* these write their events as they go */
+        replies_settle();
+    enum course course = act_begin(task, true);
+    if (course == PASS || course == ANSWER)
+        return conclude(task, course);
+    act_drop(task);
+    return leave_to_tracer(task, course == FOLLOW ? LEFT_TO_DIVERT : LEFT_NOTHING);
 }
 
 void notify_decide(struct task *task)
 {
-    bool traced = task->diverted;
-    enum course course = act_begin(task, !traced);
+    enum course course = act_begin(task, !task->diverted);
     task->parked = course == WAIT;
-    if (course == FOLLOW && traced) {
-        reply(task, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
-        if (task->act->held)
-            hold_await(task);
-        return;
+    if (course == PASS || course == ANSWER) {
+        reply_send(conclude(task, course));
+        return labels_record();
     }
-    long result = task->act->result;
-    bool answered = task->act->answered;
-    act_drop(task); /* first, for a file that we still had open to write could not be run */
-    if (course == WAIT)
-        return;
-    task->diverted = false;
-    if (course == FOLLOW) {
-        tether(task);
-        trace_divert(task);
-        return reply(task, -ERESTARTNOINTR, 0);
+    if (course == FOLLOW && task->diverted) {
+        reply_now(task->notification, 0, true);
+        return trace_await_held(task);
     }
-    if (traced)
-        untether(task);
-    else
-        cores_count(task);
-    if (!answered)
-        reply(task, course == PASS ? 0 : result,
-              course == PASS ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0);
+    act_drop(task);
+    if (course == FOLLOW)
+        divert(task);
 }
 
-void notify_serve(void)
+void notify_serve_left(void)
 {
-    struct seccomp_notif request = {0};
-    if (listener_control(SECCOMP_IOCTL_NOTIF_RECV, &request))
+    if (!atomic_exchange(&any_left, false))
         return;
-    struct task *task = task_find(request.pid);
-    if (!task || !task->process)
-        return reply(&(struct task){.notification = request.id}, -ENOSYS, 0);
-    task->vforking = task->interrupted = false;
-    task->notification = request.id;
-    task->call = (struct call){.number = request.data.nr};
-    memcpy(task->call.args, request.data.args, sizeof task->call.args);
-    notify_decide(task);
+    for (struct task *task = NULL; (task = task_next(task));) {
+        enum left left = task->left;
+        task->left = LEFT_NOTHING;
+        if (left == LEFT_TO_DECIDE) {
+            notify_decide(task);
+        } else if (left == LEFT_TO_DIVERT) {
+            task->parked = false;
+            divert(task);
+        }
+    }
 }

@@ -1,15 +1,10 @@
 #include "supervisor/perform.h"
 
-#include <linux/seccomp.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
 #include "core/files.h"
-#include "core/listener.h"
 #include "core/names.h"
 #include "core/run.h"
-#include "supervisor/cores.h"
-#include "supervisor/enforce.h"
 
 #define KNOWN_OPEN_FLAGS                                                                           \
     (O_WRONLY | O_RDWR | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |  \
@@ -61,22 +56,6 @@ static bool is_absent(const struct act *act)
            (!(act->flags & O_CREAT) || (place->folder < 0 && !(act->flags & O_DIRECTORY)));
 }
 
-/* Returns the descriptor's number in the task, or -errno. To answer in the same step saves waking
- * the task twice. It then runs on at once, so the guard is told first, and each call that could
- * notice that we still have the file open waits for us (see filter.c). */
-static long install_descriptor(struct task *task, int fd, bool close_on_exec)
-{
-    enforce_file_took_effect(task);
-    struct seccomp_notif_addfd request = {.id = task->notification,
-                                          .flags = SECCOMP_ADDFD_FLAG_SEND,
-                                          .srcfd = fd,
-                                          .newfd_flags = close_on_exec ? O_CLOEXEC : 0};
-    tether(task);
-    int number = listener_control(SECCOMP_IOCTL_NOTIF_ADDFD, &request);
-    task->act->answered = number >= 0;
-    return number < 0 ? -errno : number;
-}
-
 static enum course perform_open(struct task *task)
 {
     struct act *act = task->act;
@@ -99,7 +78,7 @@ static enum course perform_open(struct task *task)
     fcntl(act->fd, F_SETFL, (int)act->flags);
     if (!mode)
         facts_of(act->fd, "", &place->facts);
-    return act_answer(task, install_descriptor(task, act->fd, act->flags & O_CLOEXEC), NULL);
+    return act_answer(task, 0, NULL); /* the reply gives it the descriptor */
 }
 
 static long perform_change(struct task *task)
@@ -144,7 +123,7 @@ static enum course perform_on_names(struct task *task)
 
 enum course perform(struct task *task)
 {
-    static mode_t our_umask = -1;
+    static _Thread_local mode_t our_umask = -1;
     struct act *act = task->act;
     task_refresh(task);
     /* Whether a set-group-id bit stays depends on capabilities. */

@@ -3,7 +3,7 @@
  *
  * That is only right where it makes no difference who acts. Anything else returns FOLLOW.
  *
- * State: our umask, which a process's threads share. A second thread needs its own (CLONE_FS).
+ * State: each thread's umask.
  */
 #pragma once
 

@@ -214,10 +214,22 @@ static bool entered_by_foreign_door(pid_t tid, long number)
     return number >= 0x40000000;
 }
 
+/* If the others are held for the call that the task is now making, sees it through. Its end is
+ * served at once, or a listening thread could judge and record another call before it. */
+void trace_await_held(struct task *task)
+{
+    siginfo_t info = {0};
+    if (!task->act->held)
+        return;
+    hold_await(task);
+    if (listener_descriptor() >= 0 &&
+        !waitid(P_PID, task->tid, &info, WSTOPPED | WNOHANG | __WALL) && info.si_pid)
+        trace_serve(task->tid, info.si_status << 8 | 0x7f);
+}
+
 void trace_decide(struct task *task)
 {
     enum course course = act_begin(task, false);
-    bool held = task->act->held && course == FOLLOW;
     if (course == ANSWER)
         registers_skip(task->tid, task->act->result);
     if (course != FOLLOW)
@@ -226,8 +238,8 @@ void trace_decide(struct task *task)
         return;
     task->entering = kernel->stops_twice_on_entry && course == FOLLOW && !task->act->brief;
     trace_resume(task, 0);
-    if (held)
-        hold_await(task);
+    if (course == FOLLOW)
+        trace_await_held(task);
 }
 
 static void on_seccomp(struct task *task)

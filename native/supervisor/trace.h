@@ -11,6 +11,7 @@ struct task *trace_start(pid_t child, pid_t told);
 void trace_kill_all(void);
 int trace_command_status(void);
 void trace_judge_program(struct task *task);
+void trace_await_held(struct task *task);
 void trace_decide(struct task *task);
 void trace_reap(void);
 void trace_serve(pid_t tid, int status);
