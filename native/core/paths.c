@@ -24,11 +24,16 @@ struct walk {
     char text[2 * NAME_BYTES]; /* `rest` lies at its end, and links are spliced in before it */
 };
 
+static bool is_kept(const struct task *task, int handle)
+{
+    return handle == task->root || handle == task->folder;
+}
+
 static bool move(struct walk *walk, int to)
 {
     if (to < 0)
         return false;
-    if (walk->at >= 0 && walk->at != walk->root)
+    if (walk->at >= 0 && walk->at != walk->root && !is_kept(walk->task, walk->at))
         close(walk->at);
     walk->at = to;
     return true;
@@ -163,6 +168,22 @@ static void spell(struct task *task, int dirfd, const char *path, char *into)
         close(folder);
 }
 
+/* Each of our threads has a working folder of its own, and to ask for its name costs a third of
+ * what /proc does. The kernel marks a name that is from another root than ours. */
+static bool name_of_folder(int folder, char into[PATH_MAX + 1])
+{
+    static const char FOREIGN[] = "(unreachable)";
+    bool stays_mounted = run->isolated && !run_has(RUN_NESTED); /* or we would keep it busy */
+    long size = stays_mounted && run_has(RUN_SEES_MOVES) && !fchdir(folder)
+                    ? syscall(SYS_getcwd, into, PATH_MAX)
+                    : -1;
+    if (size < 0)
+        return name_of(folder, into, PATH_MAX + 1);
+    if (*into != '/')
+        memmove(into, into + strlen(FOREIGN), size - strlen(FOREIGN));
+    return true;
+}
+
 void place_find(struct task *task, int dirfd, const char *path, bool follow, bool in_root,
                 struct place *place)
 {
@@ -175,14 +196,16 @@ void place_find(struct task *task, int dirfd, const char *path, bool follow, boo
     place_clear(place);
     if (in_root)
         walk.at = walk.root = task_path_fd(task, dirfd);
+    else if (*path == '/')
+        walk.at = root_of(&walk);
     else
-        walk.at = *path == '/' ? root_of(&walk) : task_path_fd(task, dirfd);
+        walk.at = dirfd == AT_FDCWD ? task_folder(task) : task_path_fd(task, dirfd);
 
     if (!*path)
         errno = ENOENT;
     if (*path && walk.at >= 0 && walk_path(&walk, follow, place)) {
-        /* The place owns its folder, and the task its root. */
-        place->folder = walk.at == task->root ? dup(walk.at) : walk.at;
+        /* The place owns its folder, and the task those that it keeps. */
+        place->folder = is_kept(task, walk.at) ? dup(walk.at) : walk.at;
         if (!*place->name)
             place_name_handle(place);
     } else {
@@ -193,7 +216,7 @@ void place_find(struct task *task, int dirfd, const char *path, bool follow, boo
         strcpy(place->path, "/");
         path_append(place->path, path);
     } else if (place->folder < 0 || *place->name) {
-        place->unresolved = !*path || walk.at < 0 || !name_of(walk.at, place->path, PATH_MAX + 1);
+        place->unresolved = !*path || walk.at < 0 || !name_of_folder(walk.at, place->path);
         if (!place->unresolved)
             path_append(place->path, place->folder < 0 ? walk.rest : place->name);
     }
@@ -202,7 +225,7 @@ void place_find(struct task *task, int dirfd, const char *path, bool follow, boo
     name_for_run(task, place);
     if (run->enforcing && walk.links && !in_root && !strstr(path, ".."))
         spell(task, dirfd, path, place->asked);
-    if (walk.at >= 0 && walk.at != place->folder && walk.at != task->root)
+    if (walk.at >= 0 && walk.at != place->folder && !is_kept(task, walk.at))
         close(walk.at);
     if (walk.root >= 0 && walk.root != walk.at && walk.root != task->root)
         close(walk.root);

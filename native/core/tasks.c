@@ -29,7 +29,8 @@ struct task *task_find(pid_t tid)
 struct task *task_add(pid_t tid)
 {
     struct task *task = allocate(sizeof *task), **bucket = &buckets[tid % COUNT(buckets)];
-    *task = (struct task){.next = *bucket, .tid = tid, .pidfd = -1, .root = -1, .input = -1};
+    *task = (struct task){
+        .next = *bucket, .tid = tid, .pidfd = -1, .root = -1, .folder = -1, .input = -1};
     count++;
     return *bucket = task;
 }
@@ -45,6 +46,8 @@ void task_remove(struct task *task)
         close(task->pidfd);
     if (task->root >= 0)
         close(task->root);
+    task_forget_folder(task);
+    task_has_moved(task);
     free(task);
     count--;
     removed++;
@@ -195,6 +198,49 @@ int task_root(struct task *task)
     task->root_epoch = epoch;
     task->root_is_top = task->root >= 0 && name_of(task->root, name, sizeof name) && !name[1];
     return task->root;
+}
+
+void task_forget_folder(struct task *task)
+{
+    if (task->folder >= 0)
+        close(task->folder);
+    task->folder = -1;
+}
+
+/* A handle on the working folder, which the task keeps if it is `task->folder`. In a mount namespace
+ * of the run's making, a folder can change without a chdir, and a handle would keep a mount busy. */
+int task_folder(struct task *task)
+{
+    if (!run_has(RUN_SEES_MOVES) || run_has(RUN_NESTED | RUN_SHARES_FOLDERS) ||
+        task->process->movers) {
+        task_forget_folder(task);
+        return task_open(task, "cwd", O_PATH);
+    }
+    if (task->folder < 0 || task->folder_epoch != epoch) {
+        task_forget_folder(task);
+        task->folder = task_open(task, "cwd", O_PATH);
+        task->folder_epoch = epoch;
+    }
+    return task->folder;
+}
+
+/* Before a chdir is let continue. */
+void task_is_moving(struct task *task)
+{
+    task->moving = true;
+    task->process->movers++;
+    task_forget_folder(task);
+    for (struct task *other = NULL; task->process->threaded && (other = task_next(other));)
+        if (other->process == task->process)
+            task_forget_folder(other);
+}
+
+/* At its next call or stop, by which a chdir has ended. */
+void task_has_moved(struct task *task)
+{
+    if (task->moving)
+        task->process->movers--;
+    task->moving = false;
 }
 
 int task_open_fd(const struct task *task, int fd, int flags)

@@ -31,12 +31,13 @@ struct process {
     uint32_t program;
     bool is_guest; /* the user started it, and not the run */
     bool threaded; /* it has had a second thread */
+    _Atomic int movers; /* its tasks that are `moving` */
     struct stream streams[2];
     struct redirection redirections[2];
 };
 
 /* What a listening thread has left for the tracing thread to do with a call. */
-enum left { LEFT_NOTHING, LEFT_TO_DECIDE, LEFT_TO_DIVERT };
+enum left { LEFT_NOTHING, LEFT_TO_DECIDE, LEFT_TO_FOLLOW, LEFT_TO_DIVERT };
 
 struct task {
     struct task *next;
@@ -44,8 +45,10 @@ struct task {
     struct process *process; /* NULL until its creator's stop has been seen */
     int pidfd, root;  /* opened when first needed */
     bool pidfd_is_own; /* and not its process's */
-    uint64_t root_epoch;
+    uint64_t root_epoch, folder_epoch;
     bool root_is_top; /* it has not called chroot */
+    int folder;       /* its working folder, while that is sure to stay; else -1 */
+    bool moving;      /* its last call was a chdir, which may not have ended */
     uint64_t notification;
     enum left left;
     struct call call;
@@ -92,6 +95,10 @@ void task_refresh(struct task *task);
 void become_like(pid_t pid);
 pid_t task_identify(struct task *task);
 int task_root(struct task *task);
+int task_folder(struct task *task);
+void task_forget_folder(struct task *task);
+void task_is_moving(struct task *task);
+void task_has_moved(struct task *task);
 int task_open_fd(const struct task *task, int fd, int flags);
 int task_borrow(struct task *task, int fd);
 int task_path_fd(struct task *task, int fd);

@@ -9,6 +9,7 @@
 #include "core/spec.h"
 #include "supervisor/enforce.h"
 #include "supervisor/file_calls.h"
+#include "supervisor/filter.h"
 #include "supervisor/holds.h"
 #include "supervisor/registers.h"
 #include "supervisor/sockets.h"
@@ -31,7 +32,14 @@ void act_record(struct task *task, long result)
 
 static enum course exec_begin(struct task *task)
 {
+    const struct place *place = &task->act->place;
     exec_locate(task);
+    /* A search along PATH takes no stop. */
+    if (task->act->notified && place->error == ENOENT && !place->indirect && !place->unresolved) {
+        task_refresh(task);
+        if (task->like_us)
+            return act_answer(task, -ENOENT, NULL);
+    }
     if (!run->enforcing || task->act->place.error)
         return FOLLOW;
     /* This gives a refusal a clean EPERM. What binds is the ruling once the kernel has its copy. */
@@ -43,6 +51,8 @@ static enum course exec_begin(struct task *task)
 
 static enum course dispatch(struct task *task)
 {
+    if (is_change_of_folder(task->call.number) && task->act->notified)
+        task_is_moving(task);
     switch (task->act->kind) {
     case ALLOWED:
     case UNKNOWN:

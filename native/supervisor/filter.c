@@ -67,12 +67,21 @@ static int open_flags_at(long number)
     return number == SYS_openat ? 2 : NO;
 }
 
+bool is_change_of_folder(long number)
+{
+    return !spec->lite && (number == SYS_chdir || number == SYS_fchdir);
+}
+
 /* The calls that we can often carry out ourselves, or need no result of. A notification is far
  * cheaper than two ptrace stops. */
 bool is_notified(const struct call *call)
 {
     enum kind kind = kind_of(call);
     long number = call->number;
+    if (kind == EXEC) /* with rules, the others are held for it */
+        return number == SYS_execve && spec->policy < 0;
+    if (is_change_of_folder(number))
+        return true;
     if (spec->lite && (kind == WRITE || kind == DUPLICATE))
         return false;
     if (spec->lite && open_flags_at(number) != NO)
@@ -247,6 +256,10 @@ static void build(bool notifying)
         give_if(BPF_JEQ, F_OFD_SETLK, SECCOMP_RET_TRACE);
         give_if(BPF_JEQ, F_OFD_SETLKW, SECCOMP_RET_TRACE);
         load(offsetof(struct seccomp_data, nr));
+        if (is_change_of_folder(SYS_chdir)) {
+            give_if(BPF_JEQ, SYS_chdir, SECCOMP_RET_USER_NOTIF);
+            give_if(BPF_JEQ, SYS_fchdir, SECCOMP_RET_USER_NOTIF);
+        }
         /* The task may be tethered. */
         give_if(BPF_JEQ, SYS_sched_getaffinity, SECCOMP_RET_TRACE);
         give_if(BPF_JEQ, SYS_sched_setaffinity, SECCOMP_RET_TRACE);

@@ -6,5 +6,6 @@
 
 #include "core/syscalls.h"
 
+bool is_change_of_folder(long number);
 bool is_notified(const struct call *call);
 int filter_install(void);

@@ -102,6 +102,8 @@ void supervise(pid_t command_inside)
     if (!trace_start(run->command, command_inside))
         die("can't trace the command");
     events_frame(READY, run->launcher, 0, 0);
+    if (listener_descriptor() >= 0 && !spec->lite)
+        run_mark(RUN_SEES_MOVES);
     if (enforce_guard())
         guard_before_looking(enforce_guard(), replies_settle);
 

@@ -31,6 +31,7 @@ struct task *notify_caller(const struct seccomp_notif *request)
         reply_now(request->id, -ENOSYS, false);
         return NULL;
     }
+    task_has_moved(task);
     task->vforking = task->interrupted = false;
     task->notification = request->id;
     task->call = (struct call){.number = request->data.nr};
@@ -58,6 +59,12 @@ static void divert(struct task *task)
     reply_now(task->notification, -ERESTARTNOINTR, false);
 }
 
+static void follow_briefly(struct task *task)
+{
+    trace_briefly(task);
+    reply_now(task->notification, 0, true);
+}
+
 static struct reply *leave_to_tracer(struct task *task, enum left left)
 {
     task->left = left;
@@ -70,13 +77,15 @@ struct reply *notify_begin(struct task *task)
 {
     enum kind kind = kind_of(&task->call);
     bool on_files = kind >= OPEN && kind <= CHMOD;
-    if (task->diverted || (!on_files && kind != WRITE && kind != DUPLICATE))
+    if (task->diverted || kind == EXEC)
         return leave_to_tracer(task, LEFT_TO_DECIDE);
     if (!on_files) /* these write their events as they go */
         replies_settle();
     enum course course = act_begin(task, true);
     if (course == PASS || course == ANSWER)
         return conclude(task, course);
+    if (course == FOLLOW && may_be_brief(task->act))
+        return leave_to_tracer(task, LEFT_TO_FOLLOW);
     act_drop(task);
     return leave_to_tracer(task, course == FOLLOW ? LEFT_TO_DIVERT : LEFT_NOTHING);
 }
@@ -93,6 +102,8 @@ void notify_decide(struct task *task)
         reply_now(task->notification, 0, true);
         return trace_await_held(task);
     }
+    if (course == FOLLOW && may_be_brief(task->act))
+        return follow_briefly(task);
     act_drop(task);
     if (course == FOLLOW)
         divert(task);
@@ -107,9 +118,9 @@ void notify_serve_left(void)
         task->left = LEFT_NOTHING;
         if (left == LEFT_TO_DECIDE) {
             notify_decide(task);
-        } else if (left == LEFT_TO_DIVERT) {
+        } else if (left != LEFT_NOTHING) {
             task->parked = false;
-            divert(task);
+            (left == LEFT_TO_FOLLOW ? follow_briefly : divert)(task);
         }
     }
 }

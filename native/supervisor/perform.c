@@ -71,11 +71,13 @@ static enum course perform_open(struct task *task)
         !ordinary(place))
         return FOLLOW;
     /* We must never wait, as we would for a lease that another task holds on the file. */
-    act->fd = open_plainly(place->folder, last(place), act->flags | O_NONBLOCK,
+    uint64_t flags = act->flags | (act->flags & O_DIRECTORY ? 0 : O_NONBLOCK);
+    act->fd = open_plainly(place->folder, last(place), flags,
                            act->flags & O_CREAT ? act->mode & 07777 : 0, 0);
     if (act->fd < 0)
         return conclude(task, true);
-    fcntl(act->fd, F_SETFL, (int)act->flags);
+    if (flags != act->flags)
+        fcntl(act->fd, F_SETFL, (int)act->flags);
     if (!mode)
         facts_of(act->fd, "", &place->facts);
     return act_answer(task, 0, NULL); /* the reply gives it the descriptor */

@@ -1,8 +1,10 @@
 #include "supervisor/resume.h"
 
 #include <sys/ptrace.h>
+#include <sys/sysmacros.h>
 
 #include "core/act.h"
+#include "core/run.h"
 #include "supervisor/cores.h"
 
 static bool resting; /* the kernel is about to save the tasks */
@@ -35,6 +37,34 @@ void resume_or_rest(struct task *task)
 void trace_divert(struct task *task)
 {
     task->diverted = true;
+    ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
+}
+
+static bool opens_without_waiting(const struct facts *file)
+{
+    bool is_terminal = S_ISCHR(file->mode) && file->special == makedev(5, 0); /* /dev/tty */
+    return !file->mode || S_ISREG(file->mode) || S_ISDIR(file->mode) || is_terminal ||
+           harmless_device(file);
+}
+
+/* Of a notified call that only the kernel can carry out, such as an exec, or an open in /proc or
+ * with O_PATH. Nobody is held for a brief call, so rules must have no say in it. */
+bool may_be_brief(const struct act *act)
+{
+    if (act->kind != OPEN)
+        return act->kind == EXEC && !run->enforcing;
+    return !act->place.unresolved &&
+           (act->harmless || (!run->enforcing && opens_without_waiting(&act->place.facts)));
+}
+
+/* Once it is let continue, the task stops once, on its way out. A diverted call takes three stops
+ * and a second notification. */
+void trace_briefly(struct task *task)
+{
+    task->act->notified = false;
+    task->act->brief = true;
+    if (task->act->kind == OPEN)
+        tether(task);
     ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
 }
 

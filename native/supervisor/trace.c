@@ -90,6 +90,8 @@ static void on_clone(struct task *task, int event)
                                                    : SIGCHLD;
     if (flags & CLONE_NEWNS)
         run_mark(RUN_NESTED);
+    if (flags & CLONE_FS && !(flags & CLONE_THREAD))
+        run_mark(RUN_SHARES_FOLDERS);
     pid_t told = tid;
     bool unshared = task->unshared_pids;
     task->unshared_pids |= flags & CLONE_NEWPID;
@@ -116,8 +118,10 @@ static void claim_orphans(struct task *dead)
         if (!task->waiting || task_status_number(task->tid, "\nTgid:") != task->tid)
             continue;
         struct task *parent = task_find(task_status_number(task->tid, "\nPPid:"));
-        if (!parent || parent->process == dead->process)
+        if (!parent || parent->process == dead->process) {
+            run_mark(RUN_SHARES_FOLDERS); /* for all we know */
             born(task, dead, 0, 0);
+        }
     }
 }
 
@@ -190,13 +194,14 @@ static void on_exec(struct task *task)
         task->call = caller->call;
         task->landlocked = caller->landlocked;
         waits_forget(task);
-        task->diverted = false;
         caller->act = NULL;
         forget(caller);
     }
+    task->diverted = false;
     task->status_epoch = 0;
     if (caller != task) { /* our handles were on the thread that is gone */
         task->root_epoch = 0;
+        task_forget_folder(task);
         close(task->pidfd);
         task->pidfd = -1;
     }
@@ -262,10 +267,16 @@ static void finish_call(struct task *task)
     long result;
     if (!registers_call(task->tid, &call, &result))
         return;
-    act_finish(task, result);
-    task->interrupted = RESTARTS(result);
+    /* Our interrupt has cut short a notified call that had to wait after all. It is diverted now. */
+    bool again =
+        task->act->brief && listener_descriptor() >= 0 && (RESTARTS(result) || result == -EINTR);
+    if (again)
+        registers_return(task->tid, -ERESTARTNOINTR);
+    else
+        act_finish(task, result);
+    task->interrupted = RESTARTS(result) && !again;
     act_drop(task);
-    task->diverted = false;
+    task->diverted = again;
 }
 
 static void on_syscall_stop(struct task *task)
@@ -302,6 +313,7 @@ static void on_stop(struct task *task, int signal, int event)
 {
     bool lingers = task->lingers;
     task->parked = true;
+    task_has_moved(task);
     task->vforking = task->lingers = task->resting = false;
     if (kernel->forgets_signals_in_stops)
         task->deaf_ns = event == PTRACE_EVENT_STOP ? 0 : task->deaf_ns ?: now_ns(CLOCK_MONOTONIC);

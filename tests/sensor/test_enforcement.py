@@ -7,9 +7,6 @@ import socket
 
 import pytest
 
-from firsthand.policy.language import parse
-from firsthand.policy.patterns import Anchors
-from firsthand.policy.tables import compile_tables
 from firsthand.sensors.ebpf import lsm
 from support.user import need
 
@@ -19,9 +16,7 @@ pytestmark = pytest.mark.root
 def govern(run, *clauses, sources=""):
     if run.way == "ebpf" and lsm.absence():
         pytest.skip("this kernel has no BPF LSM")
-    body = "".join(f"  {clause}\n" for clause in clauses)
-    rules = parse(f'{sources}\nrule the-rule:\n{body}  because "it is so"\n')
-    run.rules = compile_tables(rules, Anchors(str(run.folder), "/tmp")).data
+    run.govern(*clauses, sources=sources)
 
 
 @pytest.fixture(params=["argument", "link"])

@@ -11,6 +11,9 @@ import pytest
 from firsthand import sensors, text
 from firsthand.isolation.gvisor.sandbox import GvisorSandbox
 from firsthand.isolation.host_sandbox import HostSandbox
+from firsthand.policy.language import parse
+from firsthand.policy.patterns import Anchors
+from firsthand.policy.tables import compile_tables
 from firsthand.sensors.protocols import Launch
 from support import gvisor
 from support.user import SYSTEM_PATH, TOOLS, need
@@ -49,6 +52,12 @@ class Sensed:
         self.events, self._flags, self._stdin = [], [], os.devnull
         self.stops = threading.Semaphore(0)
         self._arrived = threading.Condition()
+
+    def govern(self, *clauses, sources=""):
+        """Before `start`. The clauses make up one rule, `the-rule`."""
+        body = "".join(f"  {clause}\n" for clause in clauses)
+        rules = parse(f'{sources}\nrule the-rule:\n{body}  because "it is so"\n')
+        self.rules = compile_tables(rules, Anchors(str(self.folder), "/tmp")).data
 
     def emit(self, events):
         with self._arrived:
