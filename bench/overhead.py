@@ -7,7 +7,7 @@ the bare run of its own round, with a 95% interval in brackets. A row goes on un
 settle its aims, or its time is spent. All happens as an ordinary user in a network namespace of its
 own, with a fresh HOME and a made-up key, and with a store that has been used before. `lite` is
 `--record lite`, and `unisolated` is `--isolation none`. Rows that are timed inside leave out launch
-and seal.
+and seal. Start it as root for the `ebpf` way: it then gives that user a private copy of the helper.
 """
 
 import argparse
@@ -35,7 +35,7 @@ import workloads
 from ways import WAYS, Unavailable
 
 from firsthand.ledger.disk import remove_tree
-from support import namespaces
+from support import namespaces, privately
 from support.user import User
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -226,14 +226,18 @@ def machine():
 
 @contextlib.contextmanager
 def apart():
-    """A folder to work in, with no network but loopback."""
+    """A folder to work in, with no network but loopback. Root becomes an ordinary user there, who
+    has the eBPF helper: that is installed in our own mount namespace alone."""
     namespaces.gain_namespaces()
     hosts = namespaces.own_hosts_file()
     hosts.write_text(namespaces.LOCALHOST)
     namespaces.libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        with namespaces.own_network(), tempfile.TemporaryDirectory() as folder:
-            yield Path(folder)
+        with namespaces.own_network(), contextlib.ExitStack() as stack:
+            if not os.getuid():
+                stack.enter_context(privately.helper())
+                stack.enter_context(privately.as_ordinary_user())
+            yield Path(stack.enter_context(tempfile.TemporaryDirectory()))
     finally:
         end_all()
         hosts.unlink()
@@ -258,7 +262,7 @@ def main():
         for work in works:
             cells = row(work, folder, arguments.rounds)
             print_row(work.title, *(cell(work, way, cells.get(way, "")) for way in ways))
-    print(f"\n{machine()}")
+        print(f"\n{machine()}")
 
 
 if __name__ == "__main__":

@@ -65,6 +65,7 @@ void spec_read(int fd)
         .notes = number(text, size, "notes"),
         .relayed = number(text, size, "relayed"),
         .debuggers = number(text, size, "debuggers") > 0,
+        .witnessed = number(text, size, "witnessed") > 0,
         .watch = number(text, size, "watch") > 0,
         .everyone = number(text, size, "everyone") > 0,
     };

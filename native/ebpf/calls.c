@@ -14,6 +14,7 @@
 #include "core/spec.h"
 #include "ebpf/copies.h"
 #include "ebpf/notes.h"
+#include "ebpf/reached.h"
 #include "ebpf/spots.h"
 #include "ebpf/unix.h"
 #include "ebpf/verdicts.h"
@@ -43,9 +44,10 @@ static void take_files(struct task *task, const struct record *record, struct re
     struct act *act = task->act;
     const struct shape *shape = shape_of(record->number);
     file_arguments(task);
-    const struct spot *spot = spot_next(&reading);
+    const struct spot *opened = act->kind == OPEN ? reached_spot(task, record, 0) : NULL;
+    const struct spot *spot = opened ?: spot_next(&reading);
     spot_place(task, spot, &act->place);
-    if (act->kind == OPEN && record->result >= 0 && act->place.unresolved)
+    if (act->kind == OPEN && record->result >= 0 && act->place.unresolved && !opened)
         strcpy(act->place.path, spot_text(spot_next(&reading)));
     if (record->number == SYS_openat2)
         act->flags = record->args[5];
@@ -61,6 +63,8 @@ static void take_files(struct task *task, const struct record *record, struct re
     }
     if (record->number == SYS_mount)
         snprintf(act->filesystem, sizeof act->filesystem, "%s", spot_text(spot_next(&reading)));
+    if (record->result >= 0)
+        reached_correct(task, record, spot);
     act->existed = !(record->marks & CREATED);
     file_finish(task, record->result);
     if (run->enforcing && act->kind == OPEN && record->result >= 0 && S_ISREG(spot->mode))
@@ -69,7 +73,7 @@ static void take_files(struct task *task, const struct record *record, struct re
     /* Its own output, opened again by a name such as /dev/stdout, may be written to unseen. */
     bool harmless = S_ISCHR(spot->mode) && strcmp(act->place.path, "/dev/null") == 0;
     for (int fd = 1; fd <= 2 && !harmless && !spec->lite; fd++)
-        if (record->marks & REOPENED_1 * fd)
+        if (record->marks & REOPENED_1 * fd && record->result != fd)
             output_aliased(task, fd);
 }
 
@@ -126,7 +130,7 @@ static void take_act(struct task *task, const struct record *record, struct read
         take_socket(task, record->result, reading);
     else if (RESTARTS(record->result))
         return;
-    else if (kind >= OPEN && kind <= MOUNT && more)
+    else if (kind >= OPEN && kind <= MOUNT && (more || record->marks & REACHED_1))
         take_files(task, record, reading);
     else if (kind == EXEC && more)
         record_failed_exec(task, record->result, reading);

@@ -22,6 +22,7 @@
 #include "ebpf/notices.h"
 #include "ebpf/plans.h"
 #include "ebpf/processes.h"
+#include "ebpf/reached.h"
 #include "ebpf/spots.h"
 
 #define LOOK_MS 20
@@ -141,13 +142,16 @@ void collector_serve(int link, void (*request)(void), int *status, int *exec_err
     ring_settings()->mount_namespace = namespace_of(run->command, "mnt");
     ring_settings()->guards_paths = run->isolated;
     ring_settings()->guards_names = run->shares_network;
-    ring_settings()->hashes_late =
-        ring_settings()->mount_namespace == namespace_of(getpid(), "mnt") || !hashes_start();
     cgroup_start();
     spots_start(run->command);
     struct process *command = process_adopt(run->command, NULL)->process;
     command->ppid = run->depth ? 1 : run->launcher;
     events_frame(READY, run->launcher, run->command, 0);
+    /* The command waits to be released, and we hear of that only after this. */
+    bool isolated = ring_settings()->mount_namespace != namespace_of(getpid(), "mnt");
+    ring_settings()->hashes_late = !isolated || !hashes_start();
+    if (isolated)
+        reached_start();
 
     /* Our one child is the wrapper or the launcher, and either outlives all below it. */
     for (bool over = false; !over;) {

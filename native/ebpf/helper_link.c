@@ -29,6 +29,11 @@ bool helper_mark(int handle)
     return !ask("mark", run->command, handle);
 }
 
+bool helper_heed(int handle)
+{
+    return !ask("heed", run->command, handle);
+}
+
 uint64_t helper_misses(void)
 {
     long misses = ask("misses", 0, -1);

@@ -27,6 +27,8 @@ void notes_drop(const struct task *task)
     free(notes->words.bytes);
     for (size_t i = 0; i < COUNT(notes->strings); i++)
         free(notes->strings[i]);
+    free(notes->reached[0]);
+    free(notes->reached[1]);
     if (notes->source >= 0)
         close(notes->source);
     table_remove(&noted, (struct identity){0, task->tid});

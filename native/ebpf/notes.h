@@ -11,6 +11,7 @@ struct notes {
     struct words words; /* argv, or what a copy was about to move */
     bool torn;          /* a piece of argv is missing */
     char *strings[6];
+    struct spot *reached[2];
     int source;         /* the file that is copied from, or -1 */
     int64_t offset;
     long answered;      /* a call whose event has been written already; or -1 */

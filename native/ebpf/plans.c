@@ -4,7 +4,12 @@
 #include "core/shapes.h"
 #include "core/spec.h"
 
-static const struct way NO_WAY = {NO, NO, false, 0};
+static const struct way NO_WAY = {.folder = NO, .path = NO};
+static const uint16_t NOTICES[MOUNT + 1] = {
+    [OPEN] = FS_OPEN,   [TRUNCATE] = FS_MODIFY, [UNLINK] = FS_DELETE,
+    [LINK] = FS_CREATE, [SYMLINK] = FS_CREATE,  [RENAME] = FS_MOVED_FROM | FS_MOVED_TO,
+    [MKDIR] = FS_CREATE, [MKNOD] = FS_CREATE,   [CHMOD] = FS_ATTRIB,
+};
 
 static void plan_files(long number, struct plan *plan)
 {
@@ -13,8 +18,10 @@ static void plan_files(long number, struct plan *plan)
     plan->what = ON_FILES;
     plan->flags = shape->flags;
     plan->texts = shape->text != NO; /* which is the first argument, if any is */
-    *first = (struct way){shape->folder, shape->path, false, 0};
-    *second = (struct way){shape->other_folder, shape->other_path, false, 0};
+    *first = (struct way){.folder = shape->folder, .path = shape->path};
+    *second = (struct way){.folder = shape->other_folder, .path = shape->other_path};
+    plan->notices = NOTICES[syscalls[number].kind] | (number == SYS_openat2 ? FS_MODIFY : 0);
+    plan->first_copy = plan->strings ? __builtin_ctz(plan->strings) : 0;
     switch (syscalls[number].kind) {
     case OPEN:
         plan->what = number == SYS_openat2 ? ON_OPEN_HOW : ON_OPEN;
@@ -23,6 +30,7 @@ static void plan_files(long number, struct plan *plan)
         break;
     case LINK:
         second->unless = AT_SYMLINK_FOLLOW;
+        second->reaches = true;
         break;
     case CHMOD:
     case TRUNCATE:
@@ -66,7 +74,7 @@ void plans_fill(struct settings *settings)
         } else if (kind == EXEC) {
             bool at = number == SYS_execveat;
             plan->what = ON_EXEC;
-            plan->ways[0] = (struct way){at ? 0 : NO, at, true, 0};
+            plan->ways[0] = (struct way){.folder = at ? 0 : NO, .path = at, .follows = true};
         } else if (kind == WRITE || kind == COPY || kind == DUPLICATE || number == SYS_mmap ||
                    number == SYS_ioctl) {
             if (!spec->lite)

@@ -13,6 +13,7 @@
 #include "ebpf/calls.h"
 #include "ebpf/hashes.h"
 #include "ebpf/notes.h"
+#include "ebpf/reached.h"
 #include "ebpf/spots.h"
 #include "ebpf/verdicts.h"
 
@@ -258,6 +259,8 @@ void take_record(const struct record *record, struct reading reading)
     if (!record->host_pid || (!task && record->type == RECORD_DEATH))
         return;
     task = task ?: meet(record);
+    if (record->type == RECORD_REACHED)
+        return reached_take(task, record, reading);
     if (run->enforcing && verdicts_before(task, record, reading))
         return;
     task->call = (struct call){.number = record->number};

@@ -37,14 +37,20 @@ int execs_start(void)
     return pair[1];
 }
 
+int execs_group(void)
+{
+    if (group < 0) /* each event has a task waiting, and those are limited */
+        group = fanotify_init(FAN_CLASS_CONTENT | FAN_NONBLOCK | FAN_UNLIMITED_QUEUE,
+                              O_RDONLY | O_NONBLOCK);
+    return group;
+}
+
 bool execs_mark(int handle)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
-    if (group < 0) /* each event has a task waiting, and those are limited */
-        group = fanotify_init(FAN_CLASS_CONTENT | FAN_NONBLOCK | FAN_UNLIMITED_QUEUE,
-                              O_RDONLY | O_NONBLOCK);
-    return !fanotify_mark(group, FAN_MARK_ADD | FAN_MARK_MOUNT, FAN_OPEN_EXEC_PERM, AT_FDCWD, path);
+    return !fanotify_mark(execs_group(), FAN_MARK_ADD | FAN_MARK_MOUNT, FAN_OPEN_EXEC_PERM, AT_FDCWD,
+                          path);
 }
 
 static void take_event(void)

@@ -13,6 +13,7 @@
 #include "core/base.h"
 
 int execs_start(void); /* returns the collector's end */
+int execs_group(void); /* -1 if the kernel gives none */
 bool execs_mark(int handle);
 void execs_watch(struct pollfd waits[2]);
 void execs_serve(const struct pollfd waits[2]);

@@ -59,7 +59,8 @@ struct object *objects_find(const char *name)
     return NULL;
 }
 
-/* Only these can be skipped. A security hook never is, and a probe has its own count. */
+/* Only these can be skipped. A security hook never is, and a probe has its own count. An optional
+ * program is skipped all the time, for interrupts, and an act that it missed is marked as such. */
 uint64_t objects_misses(void)
 {
     uint64_t misses = 0;
@@ -67,7 +68,7 @@ uint64_t objects_misses(void)
         for (size_t i = 0; entry->loaded && i < entry->object->program_count; i++) {
             const struct program *program = &entry->object->programs[i];
             bool traces = !strncmp(program->section, "tp_btf/", 7) || !strncmp(program->section, "fentry/", 7);
-            misses += traces && program->fd >= 0 ? program_misses(program) : 0;
+            misses += traces && !program->optional && program->fd >= 0 ? program_misses(program) : 0;
         }
     return misses;
 }

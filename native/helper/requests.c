@@ -5,6 +5,7 @@
 #include "helper/caller.h"
 #include "helper/cgroups.h"
 #include "helper/execs.h"
+#include "helper/filesystems.h"
 #include "helper/objects.h"
 
 #define MOST_WORDS 64
@@ -53,12 +54,20 @@ static const char *load(struct exchange *exchange, struct object *object)
 /* With an empty `cgroup` map, as it is now, every program returns at once. */
 static const char *load_sensor(struct exchange *exchange, struct object *sensor)
 {
+    bool has_marks = execs_group() >= 0;
+    bool has_tracepoint = program_has_hook(object_program(sensor, "on_notice"));
+    object_program(sensor, "on_notice")->wanted = has_marks && has_tracepoint;
+    object_program(sensor, "in_fsnotify")->wanted = has_marks && !has_tracepoint;
     const char *failed = load(exchange, sensor);
     if (!failed && !map_set_first(object_map(sensor, "caller"), &caller->uid))
         failed = "name the caller";
     for (size_t i = 0; !failed && i < sensor->program_count; i++) {
-        const struct program *program = &sensor->programs[i];
-        if (program->fd >= 0 && !program_is_for_cgroup(program) && program_attach(program) < 0)
+        struct program *program = &sensor->programs[i];
+        if (program->fd < 0 || program_is_for_cgroup(program) || program_attach(program) >= 0)
+            continue;
+        if (program->optional)
+            program->fd = -1;
+        else
             failed = "attach the programs";
     }
     is_recording = !failed;
@@ -148,6 +157,14 @@ static const char *mark(struct exchange *exchange)
     if (!caller_owns_mount(pid_in(exchange->words[0]), exchange->given))
         return errno = EPERM, "watch the mount";
     return execs_mark(exchange->given) ? NULL : "watch the mount";
+}
+
+/* heed PID, with the same: has acts on that mount's filesystem shown to the programs. */
+static const char *heed(struct exchange *exchange)
+{
+    if (!caller_owns_mount(pid_in(exchange->words[0]), exchange->given))
+        return errno = EPERM, "watch the filesystem";
+    return filesystems_heed(exchange->given) ? NULL : "watch the filesystem";
 }
 
 /* misses: how often the kernel has skipped a program. */
@@ -267,7 +284,7 @@ static const struct verb {
 } VERBS[] = {
     {"start", 0, ANYONE, start},     {"enclose", 1, ANYONE, enclose},
     {"take", 1, ANYONE, take},       {"mark", 1, ANYONE, mark},
-    {"misses", 0, ANYONE, misses},
+    {"heed", 1, ANYONE, heed},       {"misses", 0, ANYONE, misses},
 
     {"load", 1, BY_ROOT, load_more}, {"enforce", 0, BY_ROOT, enforce},
     {"get", 2, BY_ROOT, get},

@@ -104,7 +104,7 @@ static void relocate(struct linking *linking, size_t at, size_t section, size_t 
     struct map *variables = object_map(object, object->section_names + home->sh_name);
     if (!symbol->st_shndx) { /* a function of the kernel's, which may lack it */
         uint32_t id = btf_find(linking->kernel, BTF_KIND_FUNC, name);
-        code->src_reg = !id ? 0 : calls ? BPF_PSEUDO_KFUNC_CALL : BPF_PSEUDO_BTF_ID;
+        code->src_reg = id && calls ? BPF_PSEUDO_KFUNC_CALL : 0; /* its address is only tested */
         code->imm = !id && calls ? NO_SUCH_HELPER : id;
     } else if (home->sh_flags & SHF_EXECINSTR) {
         code->src_reg = BPF_PSEUDO_FUNC;

@@ -19,6 +19,8 @@ static const struct kind {
     {"lsm/", BPF_PROG_TYPE_LSM, BPF_LSM_MAC, BTF_KIND_FUNC, "bpf_lsm_"},
     {"cgroup/connect4", BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_INET4_CONNECT, 0, NULL},
     {"cgroup/connect6", BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_INET6_CONNECT, 0, NULL},
+    {"cgroup/sendmsg4", BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_UDP4_SENDMSG, 0, NULL},
+    {"cgroup/sendmsg6", BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_UDP6_SENDMSG, 0, NULL},
     {"cgroup/connect_unix", BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_UNIX_CONNECT, 0, NULL},
     {"cgroup/sendmsg_unix", BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_UNIX_SENDMSG, 0, NULL},
     {"syscall", BPF_PROG_TYPE_SYSCALL, 0, 0, NULL},
@@ -36,17 +38,29 @@ static const struct kind *kind_of(const struct program *program)
     abort();
 }
 
+/* 0 if the kernel has none, or none is needed. */
+static uint32_t target_of(const struct program *program)
+{
+    const struct kind *kind = kind_of(program);
+    char name[128];
+    if (!kind->target || (!kernel.count && !btf_of_kernel(&kernel)))
+        return 0;
+    snprintf(name, sizeof name, "%s%s", kind->target, program->section + strlen(kind->section));
+    return btf_find(&kernel, kind->target_kind, name);
+}
+
+bool program_has_hook(const struct program *program)
+{
+    return target_of(program);
+}
+
 static int verify(struct object *object, const struct program *program, char *log)
 {
     const struct kind *kind = kind_of(program);
     union bpf_attr request;
     memset(&request, 0, sizeof request);
-    if (kind->target) {
-        char name[128];
-        snprintf(name, sizeof name, "%s%s", kind->target, program->section + strlen(kind->section));
-        if (!(request.attach_btf_id = btf_find(&kernel, kind->target_kind, name)))
-            return errno = ESRCH, -1;
-    }
+    if (kind->target && !(request.attach_btf_id = target_of(program)))
+        return errno = ESRCH, -1;
     struct linked linked = link_program(object, program, &kernel);
     snprintf(request.prog_name, sizeof request.prog_name, "%s", program->name);
     request.prog_type = kind->type;

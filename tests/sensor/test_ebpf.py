@@ -5,12 +5,15 @@ import os
 import signal
 import socket
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from firsthand import sensors
 from firsthand.ledger import Store
 from firsthand.sensors.ebpf import lsm
+from firsthand.sensors.ebpf.helper import Helper
 from support import cgroups
 from support.screen import wait_for
 from support.sensing import PYTHON, Sensed, bubblewrap, compile_c
@@ -218,6 +221,20 @@ int main() {
     assert run.one("connect", path=run.path("out")).denied == "sockets"
 
 
+@pytest.mark.parametrize("lacking", ["on_name_freed", "on_notice in_fsnotify", "guard_send"])
+def test_auto_takes_the_supervisor_if_the_kernel_refuses_a_program(monkeypatch, lacking):
+    receive = Helper.receive
+
+    def without(helper):
+        loaded, fds = receive(helper)
+        return [name for name in loaded if name not in lacking.split()], fds
+
+    monkeypatch.setattr(Helper, "receive", without)
+    assert sensors.choose("auto", isolated=True, rules=None).name == "supervisor"
+    with closing(sensors.choose("ebpf", isolated=True, rules=None)) as asked_for:
+        assert any("second thread" in caveat for caveat in asked_for.caveats)
+
+
 RULE = """version: 1
 rules: |
   rule no-key:
@@ -231,7 +248,12 @@ def test_auto_takes_ebpf_only_where_nothing_is_lost_by_it_and_the_run_has_its_ca
         user.sh("true", *flags)
         return user.json("events", "last")[0]["sensor"]
 
-    assert sensor_of() == "supervisor"
+    assert sensor_of("--sensor", "ebpf") == "ebpf"
+    shown = user.firsthand("show", "last").stdout
+    assert "may debug another" in " ".join(shown.split())
+    can_be_raced = "second thread" in " ".join(shown.split())
+    assert sensor_of() == ("supervisor" if can_be_raced else "ebpf")
+    assert "not permitted" in user.sh(f"{need('strace')} true", status=1).stderr
     assert sensor_of("--isolation", "none") == "supervisor"
     user.write({"firsthand.yaml": RULE, "key": "k"})
     user.sh("! cat key")

@@ -13,10 +13,12 @@ from pathlib import Path
 import pytest
 
 from firsthand.errors import FirsthandError
+from firsthand.scripted import Shell, Write
 from firsthand.sensors.ebpf import installation
 from firsthand.sensors.ebpf.helper import Helper
 from firsthand.sensors.ebpf.sensor import Ebpf
 from support import cgroups, privately
+from support.agents import run_agent
 from support.privately import NAME, UID
 from support.screen import wait_for
 from support.sensing import Sensed
@@ -174,7 +176,8 @@ def test_it_watches_no_mount_of_the_hosts(started, tmp_path):
     handle = os.open(tmp_path, os.O_PATH)
     for nest in ((), (need("unshare"), "-cm")):
         with waiting(*nest, need("setpriv"), "--no-new-privs") as own:
-            assert os.strerror(errno.EPERM) in refusal(started, "mark", own.pid, fd=handle)
+            for verb in ("mark", "heed"):
+                assert os.strerror(errno.EPERM) in refusal(started, verb, own.pid, fd=handle)
     os.close(handle)
 
 
@@ -210,6 +213,18 @@ def test_what_is_in_a_closed_folder_stays_unknown(run):
         (closed / "link").symlink_to("/usr/private")
     run.run("cat", "closed/link/file", status=1)
     assert run.one("open", errno=errno.EACCES).path == run.path("closed/link/file")
+
+
+def test_a_path_that_the_kernel_failed_to_copy_is_not_taken_from_its_buffer(run):
+    """That still has the path of an earlier call, which may have been anyone's."""
+    script = """
+import ctypes, os
+libc = ctypes.CDLL(None)
+for call in (lambda: libc.mknod(1, 0o40000, 0), lambda: libc.rename(b"no/such", 1)):
+    os.access("earlier", 0); os.access("earlier", 0); call()
+"""
+    run.python(script)
+    assert run.one("open", errno=errno.EPERM).path == run.one("rename").to == ""
 
 
 def test_a_program_that_is_gone_at_once_is_still_hashed(run):
@@ -250,3 +265,37 @@ def test_the_helper_ends_with_its_caller_and_leaves_no_cgroup(ordinary):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "firsthand-sensor-" in done.stdout
     wait_for(lambda: not os.path.exists(done.stdout.strip()))
+
+
+@pytest.mark.agent
+@pytest.mark.extended
+def test_claude_code_skips_permissions_under_ebpf(ordinary, user):
+    script = [
+        Write("a.txt", "one\n"),
+        Shell("tar cf t.tar a.txt && tar xf t.tar && id -u"),
+        "Done.",
+    ]
+    skip = ["--dangerously-skip-permissions"]
+    done = run_agent(user, "claude", script, args=skip, base_url=True)
+    assert "Done." in done.stdout and str(UID) in done.model.results["call_t2c1"]
+    start, *events = user.json("events", "last")
+    assert (start["sensor"], start["where"]["uid"]) == ("ebpf", str(UID))
+    assert ["tar", "xf", "t.tar"] in [event.get("argv") for event in events]
+    assert not [event for event in events if event["kind"] == "gap" or event.get("unresolved")]
+    assert not user.json("findings", "last")
+
+
+def test_debuggers_work_for_an_ordinary_user_who_asks_for_ebpf(ordinary, user):
+    script = f"{need('strace')} -e trace=mkdir mkdir a; {need('gdb')} -nx -batch -ex run /bin/true"
+    done = user.sh(script, "--sensor", "ebpf")
+    assert 'mkdir("a", 0777)' in done.stderr and "exited normally" in done.stdout
+
+
+def test_a_guest_joins_an_ordinary_users_run(ordinary, user):
+    run = ("run", "--sensor", "ebpf", "--", "sh", "-c", "echo; read x")
+    with user.start(*run, stdin=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        user.firsthand("exec", "last", "--", "mkdir", "by-guest")
+        recorder.communicate("\n")
+    made = [event["path"] for event in user.json("events", "last") if event["kind"] == "mkdir"]
+    assert made == [str(user.workspace / "by-guest")]

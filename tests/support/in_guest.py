@@ -27,7 +27,7 @@ PACKAGES = "recorder gateway isolation home snapshots ledger audit policy secret
 TABLES = "actors carriers named writable connections judged reading notes stand_ins waiting"
 
 
-SETTINGS_BYTES = 20480  # the pages of a struct settings
+SETTINGS_BYTES = 24576  # the pages of a struct settings
 NEXT_KEY, DELETE = 4, 3
 
 

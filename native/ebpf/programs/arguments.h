@@ -14,12 +14,13 @@
 #define AF_INET6 10
 #define SOCK_STREAM 1
 
-INLINE struct draft *begin(u32 slot, u32 type, u32 host_pid)
+INLINE struct draft *begin(u32 slot, u32 type, const struct thread *thread)
 {
     struct draft *d = bpf_map_lookup_elem(&drafts, &slot);
     if (d) {
-        record_begin(&d->record, type, host_pid);
-        d->used = 0;
+        d->record = (struct record){.type = type, .tid = thread->tid, .host_pid = thread->host_pid,
+                                    .pid = thread->pid, .time_ns = bpf_ktime_get_ns()};
+        d->used = d->copies[0] = 0;
     }
     return d;
 }
@@ -171,6 +172,15 @@ static long copy_word(u32 turn, struct draft **context)
 
 /* Files */
 
+/* The address of a path, from the kernel's own copy if there is one. */
+INLINE u64 path_at(const struct draft *d, u64 position, u32 *how)
+{
+    if (!d->copies[0])
+        return argument(d, position, 0);
+    *how |= IN_KERNEL;
+    return position == d->first_copy ? d->copies[0] : d->copies[1];
+}
+
 GLOBAL int add_way(struct draft *d, const struct way *way, u32 flags, u32 how)
 {
     if (!d || !way || (way->folder < 0 && way->path < 0))
@@ -184,23 +194,29 @@ GLOBAL int add_way(struct draft *d, const struct way *way, u32 flags, u32 how)
         how |= FOLLOW_LAST;
     if (d->record.result != -2) /* only AT_EMPTY_PATH keeps an empty path from ENOENT */
         how |= EMPTY_IS_FD;
-    return add_path(d, folder, argument(d, way->path, 0), how);
+    how |= way->reaches ? REACH_LAST : 0;
+    u64 path = path_at(d, way->path, &how);
+    return add_path(d, folder, path, how);
 }
 
-/* The descriptor tells what the kernel opened, whatever has become of the argument. */
+/* `fd` is its descriptor, if it has one yet. */
+GLOBAL u32 marks_of_opened(u64 file, int fd)
+{
+    struct inode *inode = READ((struct file *)file, f_inode);
+    u32 mode = READ((struct file *)file, f_mode), marks = mode & FMODE_CREATED ? CREATED : 0;
+    for (int output = 1; output <= 2 && mode & 2 /* FMODE_WRITE */; output++)
+        if (fd != output && READ((struct file *)file_at(output), f_inode) == inode)
+            marks |= REOPENED_1 * output;
+    return marks;
+}
+
+/* For an open that fsnotify was not told of, the descriptor is the next best witness. */
 GLOBAL int add_opened(struct draft *d, u64 path)
 {
     if (!d)
         return 0;
     int fd = d->record.result;
-    struct file *file = (void *)file_at(fd);
-    struct inode *inode = READ(file, f_inode);
-    u32 mode = READ(file, f_mode);
-    if (mode & FMODE_CREATED)
-        d->record.marks |= CREATED;
-    for (int output = 1; output <= 2 && mode & 2 /* FMODE_WRITE */; output++)
-        if (fd != output && READ((struct file *)file_at(output), f_inode) == inode)
-            d->record.marks |= REOPENED_1 * output;
+    d->record.marks |= marks_of_opened(file_at(fd), fd);
     add_fd(d, fd);
     if (d->marks & NAMELESS)
         add_text(d, path, 0);
@@ -208,6 +224,20 @@ GLOBAL int add_opened(struct draft *d, u64 path)
 }
 
 /* Sockets */
+
+/* What the kernel's own copy had, as connections.h saw it. */
+INLINE void take_copied_address(struct ends *ends, const struct thread *thread)
+{
+    u32 *words = (u32 *)ends->address;
+    ends->domain = thread->domain;
+    ends->type = thread->type;
+    ends->length = thread->family == AF_INET ? 16 : 28;
+    words[0] = thread->family | thread->port << 16;
+    if (thread->family == AF_INET)
+        words[1] = thread->address[0];
+    else
+        __builtin_memcpy(words + 2, thread->address, sizeof thread->address);
+}
 
 /* Sends one record for a call on a socket. Without an address it gives the socket's own. */
 GLOBAL int send_ends(struct draft *d, u64 address, u32 given_length, u32 what)
@@ -224,7 +254,9 @@ GLOBAL int send_ends(struct draft *d, u64 address, u32 given_length, u32 what)
     ends->inode = READ(inode, i_ino);
     ends->type = READ(socket, type);
     ends->domain = READ(sock, __sk_common.skc_family);
-    ends->local_port = READ((struct inet_sock *)sock, inet_sport);
+    bool inet = ends->domain == AF_INET || ends->domain == AF_INET6;
+    if (inet)
+        ends->local_port = READ((struct inet_sock *)sock, inet_sport);
     d->used = sizeof *ends;
 
     bool own = what == ON_LISTEN || (what == ON_BIND && !d->record.result);
@@ -241,13 +273,18 @@ GLOBAL int send_ends(struct draft *d, u64 address, u32 given_length, u32 what)
         bpf_probe_read_user(ends->address, length, (void *)address);
     } else if (ends->domain == AF_UNIX) {
         bpf_probe_read_kernel(ends->address, length, (void *)address);
-    } else {
+    } else if (inet) {
         ((u16 *)ends->address)[0] = ends->domain;
         ((u16 *)ends->address)[1] = ends->local_port;
         ((u32 *)ends->address)[1] = READ(sock, __sk_common.skc_rcv_saddr);
         if (HAS(struct sock_common, skc_v6_rcv_saddr))
             bpf_probe_read_kernel(ends->address + 8, 16, &sock->__sk_common.skc_v6_rcv_saddr);
     }
+    if (file_at(d->record.args[0]) != (u64)file) /* as in go_to_fd */
+        __builtin_memset(ends, 0, sizeof *ends);
+    const struct thread *thread = thread_at(bpf_get_current_task());
+    if (thread && thread->family && !own)
+        take_copied_address(ends, thread);
 
     const unsigned char *path = ends->address + 2;
     if (ends->domain == AF_UNIX && *path && own) {
@@ -266,14 +303,14 @@ INLINE bool is_output(u64 fd)
 }
 
 /* One struct msghdr, of which `size` bytes were sent. */
-INLINE int send_message(struct draft *d, u64 message, s64 size)
+INLINE int send_message(struct draft *d, u64 message, s64 size, bool copied)
 {
     struct settings *set = the_settings();
     if (!d || !set)
         return 0;
     if (size > 0 && is_output(d->record.args[0]) && !set->lite)
         send_output(d, user_word(message + 16), user_word(message + 24), size);
-    if (user_word(message) && (u32)user_word(message + 8)) {
+    if (copied || (user_word(message) && (u32)user_word(message + 8))) {
         send_ends(d, user_word(message), user_word(message + 8), ON_SENDMSG);
         d->record.marks |= FURTHER;
     }
@@ -284,6 +321,6 @@ static long send_next_message(u32 turn, struct draft **context)
 {
     struct draft *d = *context;
     u64 message = d->record.args[1] + 64 * (u64)turn;
-    send_message(d, message, d->record.result > 0 ? (u32)user_word(message + 56) : 0);
+    send_message(d, message, d->record.result > 0 ? (u32)user_word(message + 56) : 0, false);
     return 0;
 }

@@ -30,9 +30,42 @@ INLINE bool steer(struct bpf_sock_addr *to, bool loopback)
     return true;
 }
 
+/* Keeps the kernel's own copy of the address for the syscall's record. A task that has been given
+ * one of the run's sockets, and is not recorded, has no struct thread. */
+INLINE void keep_address(struct bpf_sock_addr *to, u16 family)
+{
+    struct thread *thread = thread_at(bpf_get_current_task());
+    volatile u32 *six = to->user_ip6;
+    if (!thread)
+        return;
+    thread->family = family;
+    thread->domain = to->family;
+    thread->type = to->type;
+    thread->port = *(volatile u32 *)&to->user_port;
+    if (family == AF_INET)
+        thread->address[0] = to->user_ip4;
+    for (int i = 0; i < 4 && family == AF_INET6; i++)
+        thread->address[i] = six[i];
+}
+
+SEC("cgroup/sendmsg4")
+int see_datagram4(struct bpf_sock_addr *to)
+{
+    keep_address(to, AF_INET);
+    return 1;
+}
+
+SEC("cgroup/sendmsg6")
+int see_datagram6(struct bpf_sock_addr *to)
+{
+    keep_address(to, AF_INET6);
+    return 1;
+}
+
 SEC("cgroup/connect4")
 int steer_ipv4(struct bpf_sock_addr *to)
 {
+    keep_address(to, AF_INET);
     if (steer(to, is_loopback(to->user_ip4)))
         to->user_ip4 = LOOPBACK;
     return 1;
@@ -41,6 +74,7 @@ int steer_ipv4(struct bpf_sock_addr *to)
 SEC("cgroup/connect6")
 int steer_ipv6(struct bpf_sock_addr *to)
 {
+    keep_address(to, AF_INET6);
     volatile u32 *six = to->user_ip6;
     u32 high = six[0] | six[1], third = six[2], last = six[3];
     if (!steer(to, !high && (third == MAPPED ? is_loopback(last)

@@ -66,6 +66,21 @@ HELPER(181, long, bpf_loop, u32 count, void *step, void *context, u64 flags);
 /* Keeps the compiler from testing one copy of a number and using another, unknown to the verifier. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
+/* While a program is preempted, the kernel skips it for other tasks on that processor. Since
+ * Linux 6.15, which brought the last of these functions, it may forbid that and still call ours. */
+extern void bpf_preempt_disable(void) __attribute__((section(".ksyms"), weak));
+extern void bpf_preempt_enable(void) __attribute__((section(".ksyms"), weak));
+extern int bpf_res_spin_lock(void *lock) __attribute__((section(".ksyms"), weak));
+#define UNINTERRUPTED(work)                                                                        \
+    ({                                                                                             \
+        if (bpf_res_spin_lock)                                                                     \
+            bpf_preempt_disable();                                                                 \
+        work;                                                                                      \
+        if (bpf_res_spin_lock)                                                                     \
+            bpf_preempt_enable();                                                                  \
+        0;                                                                                         \
+    })
+
 #pragma clang attribute push(CORE, apply_to = record)
 
 typedef struct { u32 val; } kuid_t;
@@ -75,7 +90,7 @@ struct hlist_node { struct hlist_node *next; };
 struct hlist_head { struct hlist_node *first; };
 struct list_head { struct list_head *next; };
 struct qstr { u64 hash_len; const unsigned char *name; };
-struct super_block { u32 s_dev; unsigned long s_magic; };
+struct super_block { u32 s_dev; unsigned long s_magic; u32 s_fsnotify_mask; };
 struct timespec64 { s64 tv_sec; long tv_nsec; };
 struct inode {
     unsigned short i_mode;
@@ -85,6 +100,7 @@ struct inode {
     long long i_size;
     struct super_block *i_sb;
     char *i_link;
+    struct hlist_head i_dentry;
     s64 i_ctime_sec; /* since Linux 6.11 */
     u32 i_ctime_nsec;
 };
@@ -114,7 +130,7 @@ struct ns_common { unsigned int inum; };
 struct mnt_namespace { struct ns_common ns; };
 struct pid_namespace { struct ns_common ns; };
 struct path { struct vfsmount *mnt; struct dentry *dentry; };
-struct file { struct path f_path; struct inode *f_inode; unsigned int f_mode; void *private_data; };
+struct file { struct path f_path; struct inode *f_inode; unsigned int f_mode, f_flags; void *private_data; };
 struct fdtable { unsigned int max_fds; struct file **fd; };
 struct files_struct { struct fdtable *fdt; };
 struct fs_struct { struct path root, pwd; };

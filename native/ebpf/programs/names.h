@@ -1,7 +1,7 @@
 /* Names a file from its dentry and its mount, since a tracepoint may not call d_path. */
 #pragma once
 
-#include "ebpf/programs/scope.h"
+#include "ebpf/programs/threads.h"
 
 #define PATH_MAX 4096
 #define AT_FDCWD (-100)
@@ -16,19 +16,22 @@ struct draft {
     u64 dentry, mount, root, root_mount; /* where the walk is, and what it takes for "/" */
     u64 up, up_mount, node, hash, x;
     u64 from, left, list; /* for copies from a task's memory */
+    u64 copies[2];        /* the kernel's own of the syscall's paths, or 0 */
+    u32 first_copy;
     u32 at, end;          /* the part of `text` that is yet to be walked */
     u32 self_at, in_self; /* where "self" began in /proc, and how many parts have followed */
     u32 length, start, used, marks, links, follow, reached;
     char text[2 * PATH_MAX + 256];
-    char name[PATH_MAX + 256];
+    char name[PATH_MAX + 256], part[256];
     struct record record;
     char body[BODY_BYTES + PATH_MAX + sizeof(struct spot)];
 };
 
 /* One for each program, since one can be preempted by another. */
+enum { FOR_CALLS, FOR_BIRTHS, FOR_EXECS, FOR_DEATHS, FOR_NOTICES, DRAFTS };
 struct {
     NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    NUMBER(max_entries, 4);
+    NUMBER(max_entries, DRAFTS);
     NUMBER(key_size, 4);
     NUMBER(value_size, sizeof(struct draft));
 } drafts SEC(".maps");
@@ -60,10 +63,14 @@ GLOBAL int go_to_fd(struct draft *d, int fd)
 {
     if (!d)
         return 0;
-    if (fd == AT_FDCWD)
+    if (fd == AT_FDCWD) {
         go_to(d, &READ(current_task(), fs)->pwd);
-    else
-        go_to(d, &((struct file *)file_at(fd))->f_path);
+        return 0;
+    }
+    u64 file = file_at(fd);
+    go_to(d, &((struct file *)file)->f_path);
+    if (file_at(fd) != file) /* closed meanwhile, and its memory may be anyone's file by now */
+        d->dentry = d->mount = 0;
     return 0;
 }
 
@@ -80,12 +87,14 @@ static long climb(u32 turn, struct draft **context)
     }
     if (dentry == parent && !mount)
         return d->reached = 1;
-    u64 length = READ(dentry, d_name.hash_len) >> 32 & 255, start = d->start - length - 1;
+    /* Not by its stated length: during a rename that may be another name's, and lead beyond it. */
+    long size = bpf_probe_read_kernel_str(d->part, sizeof d->part, READ(dentry, d_name.name));
+    u64 length = (size - 1) & 255, start = d->start - length - 1;
     OPAQUE(start);
-    if (start >= PATH_MAX)
+    if (size <= 0 || start >= PATH_MAX)
         return 1;
     d->name[start] = '/';
-    bpf_probe_read_kernel(d->name + start + 1, length, READ(dentry, d_name.name));
+    bpf_probe_read_kernel(d->name + start + 1, length, d->part);
     d->start = start;
     d->up = (u64)parent;
     if (dentry != parent)
@@ -158,6 +167,8 @@ GLOBAL int add_spot(struct draft *d)
     spot->changed_ns = changed_ns(inode);
     spot->device = READ(filesystem, s_dev);
     spot->magic = READ(filesystem, s_magic);
+    spot->heeded = HAS(struct super_block, s_fsnotify_mask)
+                       ? READ(filesystem, s_fsnotify_mask) & (FS_OPEN | FS_ATTRIB) : 0;
     spot->mount = READ(MOUNT(d->mount), mnt_id);
     spot->name = spot->within = 0;
     d->used += sizeof *spot;
@@ -165,7 +176,7 @@ GLOBAL int add_spot(struct draft *d)
         spot->name = append_name(d, d->mount);
     else
         d->marks |= NAMELESS;
-    if (!(d->marks & (NAMELESS | PSEUDO)) && set->mount_namespace &&
+    if (!(d->marks & (NAMELESS | PSEUDO)) && d->mount && set->mount_namespace &&
         READ(READ(MOUNT(d->mount), mnt_ns), ns.inum) != set->mount_namespace)
         spot->within = append_name(d, 0);
     spot->rest = append(d, offsetof(struct draft, text) + d->at, d->end - d->at);

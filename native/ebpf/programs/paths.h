@@ -8,6 +8,8 @@
 #define SEEN_BITS 12
 #define MOST_SIBLINGS 16384
 
+enum { FOLLOW_LAST = 1, IN_ROOT = 2, IN_KERNEL = 4, EMPTY_IS_FD = 8, REACH_LAST = 16 };
+
 /* Dentries that were found before, by a hash of folder and name. Each is checked before its use. */
 struct {
     NUMBER(type, BPF_MAP_TYPE_ARRAY);
@@ -178,6 +180,8 @@ GLOBAL int may_search(u64 dentry)
     struct inode *folder = READ(DENTRY(dentry), d_inode);
     if (!uid || READ(folder, i_uid.val) == uid)
         return 1;
+    if (READ(READ(folder, i_sb), s_magic) == PROC_SUPER_MAGIC) /* which has rules of its own */
+        return READ(folder, i_ino) == 1;
     u64 list = HAS(struct inode, i_acl) ? (u64)READ(folder, i_acl) : 0; /* odd if none was read */
     return (READ(folder, i_mode) & 0111) == 0111 && (!list || list & 1);
 }
@@ -224,7 +228,7 @@ INLINE int step(struct draft *d)
                 d->marks |= STOPPED_SHORT;
             return 1;
         }
-        bool link = (READ(inode, i_mode) & S_IFMT) == S_IFLNK;
+        bool link = (READ(inode, i_mode) & S_IFMT) == S_IFLNK && (!last || d->follow & FOLLOW_LAST);
         if (link && is_of_own_process((u64)inode)) { /* /proc/PID, spelt with its number */
             d->self_at = d->at;
             d->in_self = (u8)word <= '9' ? 2 : 1;
@@ -250,8 +254,6 @@ static long walk_on(u32 turn, struct draft **context)
     OPAQUE(ended);
     return ended & 1;
 }
-
-enum { FOLLOW_LAST = 1, IN_ROOT = 2, IN_KERNEL = 4, EMPTY_IS_FD = 8 };
 
 /* Puts a string in the middle of `text`, leaving room for links before it. False if it is cut. */
 INLINE bool take_text(struct draft *d, u64 string, u32 how)
@@ -291,7 +293,7 @@ GLOBAL int add_path(struct draft *d, int folder, u64 path, u32 how)
     if (d->text[PATH_MAX] != '/')
         go_to_fd(d, folder);
     d->marks = d->links = d->in_self = 0;
-    d->follow = how & FOLLOW_LAST;
+    d->follow = how & (FOLLOW_LAST | REACH_LAST);
     if (d->dentry)
         bpf_loop(2 * PATH_MAX, walk_on, &context, 0);
     if (d->in_self)

@@ -11,6 +11,7 @@ enum record_type {
     RECORD_BYTES,  /* `result` bytes that were written to descriptor `number`; none follow if lost */
     RECORD_WORDS,  /* the same for a piece of argv, ahead of its exec */
     RECORD_STRING, /* argument `number` of the next call, when every call is recorded */
+    RECORD_REACHED, /* place `number` of the next call, as the kernel told fsnotify of it */
     RECORD_POLICY = 64, /* and all above it: those of the programs that enforce */
 };
 
@@ -21,6 +22,14 @@ enum {
     REOPENED_2 = 8,
     SCRIPTED = 16,
     FURTHER = 32,   /* another address of the same sendmmsg */
+    REACHED_1 = 64, /* a RECORD_REACHED has come for the call's first place */
+    REACHED_2 = 128,
+    COPIED = 256,   /* its paths are from the kernel's own copies */
+};
+
+enum { /* fsnotify's numbers, which are inotify's too */
+    FS_MODIFY = 2, FS_ATTRIB = 4, FS_OPEN = 0x20, FS_MOVED_FROM = 0x40, FS_MOVED_TO = 0x80,
+    FS_CREATE = 0x100, FS_DELETE = 0x200,
 };
 
 /* tid and host_pid are as the recorder numbers them, and pid as the run does. */
@@ -52,7 +61,8 @@ struct spot {
     int64_t changed_ns;
     uint32_t device, mount, magic;
     uint16_t mode, marks; /* mode is 0 if the file itself was not reached */
-    uint16_t name, within, rest, padding;
+    uint16_t name, within, rest;
+    uint16_t heeded; /* of FS_OPEN and FS_ATTRIB, those that its filesystem tells fsnotify of */
 };
 
 /* The first thing after a call on a socket. The place of a Unix socket follows it. */
@@ -75,9 +85,12 @@ struct plan {
     uint8_t texts;   /* the arguments to copy as they are, after the places */
     uint8_t strings; /* those that are paths, for a record of every call */
     int8_t flags;
+    uint8_t first_copy; /* the position of the first path that the kernel copies */
+    uint16_t notices;   /* what it tells fsnotify */
     struct way {
         int8_t folder, path;
         uint8_t follows; /* a link in the last place */
+        uint8_t reaches; /* the last place is looked up, even if a link there is not followed */
         uint32_t unless; /* any of these flags reverses that */
     } ways[2];
 };

@@ -73,6 +73,15 @@ INLINE struct upid *upid_at(struct pid *pid, u32 level)
     return (struct upid *)((char *)pid + OFFSET(struct pid, numbers) + 16 * (u64)level);
 }
 
+static long seek_level(u32 level, u64 *pid)
+{
+    struct settings *set = the_settings();
+    if (!set || READ(READ(upid_at((struct pid *)*pid, level), ns), ns.inum) != set->pid_namespace)
+        return 0;
+    set->level = level + 1;
+    return 1;
+}
+
 /* A thread's number `depth` pid namespaces below the recorder's, or in its own if that is higher.
  * 0 if the recorder can't see it. */
 GLOBAL u32 number_of(u64 task, u32 depth)
@@ -82,11 +91,8 @@ GLOBAL u32 number_of(u64 task, u32 depth)
     u32 own = READ(pid, level);
     if (!set)
         return 0;
-#pragma unroll /* or the compiler folds the bounds into one, which 6.1 takes for none */
-    for (u32 level = 0; level < 8; level++)
-        if (!set->level && level <= own &&
-            READ(READ(upid_at(pid, level), ns), ns.inum) == set->pid_namespace)
-            set->level = level + 1;
+    if (!set->level)
+        bpf_loop(own + 1, seek_level, &(u64){(u64)pid}, 0);
     u32 ours = set->level - 1;
     if (ours > own)
         return 0;
@@ -129,11 +135,16 @@ INLINE void count_lost(void)
         __sync_fetch_and_add(&set->lost, 1);
 }
 
-/* A record for which there is no room is counted. */
-INLINE void submit(void *record, u64 size, bool urgent)
+INLINE bool try_submit(void *record, u64 size, bool urgent)
 {
     u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
     bool wake = urgent || (waiting ^ (waiting + size + 16)) >> WAKE_SHIFT;
-    if (bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+    return !bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* A record for which there is no room is counted. */
+INLINE void submit(void *record, u64 size, bool urgent)
+{
+    if (!try_submit(record, size, urgent))
         count_lost();
 }

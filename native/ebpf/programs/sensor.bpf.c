@@ -2,8 +2,7 @@
  * steers its TCP to the gateway. native/ebpf turns the records into events. */
 #include "ebpf/programs/arguments.h"
 #include "ebpf/programs/connections.h"
-
-enum { FOR_CALLS, FOR_BIRTHS, FOR_EXECS, FOR_DEATHS };
+#include "ebpf/programs/witness.h"
 
 /* Syscalls */
 
@@ -28,24 +27,34 @@ GLOBAL int send_strings(struct draft *d, u32 strings)
 }
 
 /* Returns whether a RECORD_CALL is still to be sent. */
-INLINE int carry_out(struct draft *d, const struct plan *plan)
+INLINE int carry_out(struct draft *d, const struct plan *plan, struct thread *thread)
 {
     struct settings *set = the_settings();
-    if (!d || !plan || !set)
+    if (!d || !plan || !set || !thread)
         return 0;
     struct draft *context = d;
     u64 *args = d->record.args;
     s64 result = d->record.result;
     u32 flags = argument(d, plan->flags, 0), how = 0;
+    u32 paths = paths_of(d->record.number);
+    if (paths && thread->copies == paths && proves_copies(result, paths))
+        use_copies(d, thread, plan);
+    if (result >= 0)
+        d->record.marks |= thread->marks;
     switch (plan->what) {
     case ON_OPEN_HOW:
         how = user_word(args[2] + 16) & 0x10 /* RESOLVE_IN_ROOT */ ? IN_ROOT : 0;
-        args[5] = flags = user_word(args[2]);
+        flags = user_word(args[2]);
+        if (d->record.marks & REACHED_1)
+            flags &= ~(3 /* O_ACCMODE */ | 010000000 /* O_PATH */);
+        args[5] = flags |= thread->open_flags;
         /* fall through */
     case ON_OPEN:
         if (set->lite && !(flags & set->open_writes) && (plan->flags >= 0 || plan->what != ON_OPEN) &&
             result != -1 /* EPERM: a rule may have refused it */)
             return 0;
+        if (d->record.marks & REACHED_1)
+            return 1;
         if (result >= 0)
             add_opened(d, argument(d, plan->ways[0].path, 0));
         else
@@ -54,9 +63,12 @@ INLINE int carry_out(struct draft *d, const struct plan *plan)
     case ON_FILES:
         add_way(d, &plan->ways[0], flags, 0);
         add_way(d, &plan->ways[1], flags, 0);
-        for (u32 i = 0; i < 3; i += 2)
-            if (plan->texts >> i & 1)
-                add_text(d, args[i], 0);
+        if (plan->texts & 1) {
+            u64 text = path_at(d, 0, &how);
+            add_text(d, text, how);
+        }
+        if (plan->texts & 4)
+            add_text(d, args[2], 0);
         return 1;
     case ON_EXEC:
         if (result >= 0)
@@ -90,38 +102,36 @@ INLINE int carry_out(struct draft *d, const struct plan *plan)
         }
         return 0;
     case ON_SENDMSG:
-        send_message(d, args[1], result);
+        send_message(d, args[1], result, thread->family);
         return 0;
     case ON_SENDMMSG:
+        thread->family = 0; /* which was only the last message's */
         bpf_loop(result > 0 ? result : 1, send_next_message, &context, 0);
         return 0;
     }
     return plan->what == BARE;
 }
 
-/* Every syscall on the machine ends here, so what is not ours must leave at once. */
-SEC("tp_btf/sys_exit")
-int on_call(u64 *context)
+INLINE int end_call(u64 *context)
 {
-    if (!in_cgroup())
-        return 0;
     const struct pt_regs *registers = (void *)context[0];
     struct settings *set = the_settings();
     u64 number = call_number(registers), args[6];
     if (!set || number >= PLANS)
         return 0;
-    const struct plan *plan = &set->plans[number];
-    if (!plan->what && !set->all_syscalls)
+    const struct plan *plan = plan_of(set, number);
+    bool has_copies = paths_of(number); /* which must not outlast the call */
+    if (!plan->what && !set->all_syscalls && !has_copies)
         return 0;
     take_arguments(args, registers);
     u32 outputs = is_output(args[0]) | is_output(args[1]) << 1 | is_output(args[2]) << 2 |
                   is_output(args[4]) << 4;
     OPAQUE(outputs);
     bool counts = !plan->outputs || plan->outputs & outputs;
-    if ((!counts && !set->all_syscalls) || is_foreign())
+    if ((!counts && !set->all_syscalls && !has_copies) || is_foreign())
         return 0;
-    u32 host_pid = is_followed(set);
-    struct draft *d = host_pid ? begin(FOR_CALLS, RECORD_CALL, host_pid) : 0;
+    struct thread *thread = this_thread();
+    struct draft *d = thread ? begin(FOR_CALLS, RECORD_CALL, thread) : 0;
     if (!d)
         return 0;
     d->record.number = number;
@@ -129,9 +139,17 @@ int on_call(u64 *context)
     __builtin_memcpy(d->record.args, args, sizeof args);
     if (set->all_syscalls)
         send_strings(d, plan->strings);
-    if ((counts && carry_out(d, plan)) || (set->all_syscalls && !(d->record.marks & FURTHER)))
+    if ((counts && carry_out(d, plan, thread)) || (set->all_syscalls && !(d->record.marks & FURTHER)))
         send(d, false);
+    forget_syscall(thread);
     return 0;
+}
+
+/* Every syscall on the machine ends here, so what is not ours must leave at once. */
+SEC("tp_btf/sys_exit")
+int on_call(u64 *context)
+{
+    return in_cgroup() ? UNINTERRUPTED(end_call(context)) : 0;
 }
 
 /* Processes */
@@ -142,8 +160,8 @@ int on_birth(u64 *context)
     if (!in_cgroup())
         return 0;
     struct settings *set = the_settings();
-    u32 host_pid = set ? is_followed(set) : 0;
-    struct draft *d = host_pid ? begin(FOR_BIRTHS, RECORD_BIRTH, host_pid) : 0;
+    struct thread *thread = set ? this_thread() : 0;
+    struct draft *d = thread ? begin(FOR_BIRTHS, RECORD_BIRTH, thread) : 0;
     if (!d)
         return 0;
     struct task_struct *child = (void *)word_at(&context[1]);
@@ -153,8 +171,9 @@ int on_birth(u64 *context)
     birth->host_pid = number_of(leader, 0);
     birth->pid = number_of(leader, set->depth);
     birth->inner_pid = number_of(leader, 64);
-    if (birth->tid == birth->host_pid && bpf_map_update_elem(&followed, &birth->tid, &host_pid, 0))
+    if (birth->tid == birth->host_pid && bpf_map_update_elem(&followed, &birth->tid, &birth->tid, 0))
         count_lost();
+    enrol((u64)child);
     take_current_call(&d->record);
     d->used = sizeof *birth;
     return send(d, false);
@@ -167,8 +186,8 @@ int on_exec(u64 *context)
     if (!in_cgroup())
         return 0;
     struct settings *set = the_settings();
-    u32 host_pid = set ? is_followed(set) : 0;
-    struct draft *d = host_pid ? begin(FOR_EXECS, RECORD_WORDS, host_pid) : 0;
+    struct thread *thread = set ? this_thread() : 0;
+    struct draft *d = thread ? begin(FOR_EXECS, RECORD_WORDS, thread) : 0;
     if (!d)
         return 0;
     struct linux_binprm *program = (void *)word_at(&context[2]);
@@ -199,17 +218,17 @@ int on_death(u64 *context)
 {
     if (!in_cgroup())
         return 0;
-    struct settings *set = the_settings();
-    u32 host_pid = set ? is_followed(set) : 0;
-    struct draft *d = host_pid ? begin(FOR_DEATHS, RECORD_DEATH, host_pid) : 0;
+    struct thread *thread = this_thread();
+    struct draft *d = thread ? begin(FOR_DEATHS, RECORD_DEATH, thread) : 0;
     if (!d)
         return 0;
+    bpf_map_delete_elem(&threads, &(u64){bpf_get_current_task()});
     struct signal_struct *group = READ(current_task(), signal);
     take_current_call(&d->record);
     d->record.result = READ(group, group_exit_code);
     if (!READ(group, live.counter)) {
         d->record.marks |= LAST_THREAD;
-        bpf_map_delete_elem(&followed, &host_pid);
+        bpf_map_delete_elem(&followed, &d->record.host_pid);
     }
     return send(d, false);
 }

@@ -30,7 +30,7 @@ _SMALL = ("carriers", "writable", "reading")  # with no labels
 def absence() -> str:
     """Why this machine has no BPF LSM, found by trying; empty if it has."""
     if not is_roots():
-        return "BPF LSM needs root or sudo"
+        return "BPF LSM needs root, or `sudo firsthand run`"
     if not os.geteuid() and not _takes_lsm():  # under sudo, the run's own programs are the trial
         return "this kernel refuses BPF LSM programs"
     # They load, and are never called, if the module is built in and not switched on.

@@ -17,7 +17,7 @@ DEBUGGERS = (
     "recorded as the other's."
 )
 UNWITNESSED = (
-    "This kernel does not show the eBPF sensor which file a syscall reached. A second thread "
+    "Here the kernel does not show the eBPF sensor which file a syscall reached. A second thread "
     "could have changed a link or a descriptor meanwhile, so the record of an open, or of a "
     "file's creation, renaming or removal, may be wrong. `--sensor supervisor` rules that out for "
     "changes to files' names."
@@ -48,6 +48,7 @@ class Ebpf:
             loaded, fds = self._helper.receive()
             self._given = dict(zip(helper.FOR_COLLECTOR, fds, strict=True))
             self.caveats = _weaknesses(set(loaded), isolated)
+            self.switches["witnessed"] = UNWITNESSED not in self.caveats
             if strict and self.caveats:
                 raise FirsthandError(self.caveats[0], OTHERWISE)
             self.caveats += [DEBUGGERS] * self.switches["debuggers"]
@@ -103,7 +104,7 @@ class Ebpf:
 
 def _weaknesses(loaded: set[str], isolated: bool) -> list[str]:
     """By the programs that the kernel took."""
-    witnessed = "on_name_freed" in loaded and loaded & {"on_notice", "in_fsnotify"}
+    witnessed = isolated and "on_name_freed" in loaded and loaded & {"on_notice", "in_fsnotify"}
     guarded = {"guard_connect", "guard_send"} <= loaded or not isolated
     return [UNWITNESSED] * (not witnessed) + [UNGUARDED] * (not guarded)
 
