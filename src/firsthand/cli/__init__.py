@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import pkgutil
 import sys
 
 import click
@@ -19,7 +18,11 @@ class _Commands(click.Group):
     """Imports a command only when it is used, which keeps `run` quick to start."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+        return sorted(
+            name[:-3]
+            for name in os.listdir(commands.__path__[0])
+            if name[0].isalpha() and name.endswith(".py")
+        )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):

@@ -14,27 +14,13 @@ from firsthand.model.events import Event
 from firsthand.model.spec import RunSpec
 from firsthand.recorder.part import Part
 from firsthand.recorder.recording import Recording
+from firsthand.recorder.warm_up import WarmUp
 
 if TYPE_CHECKING:
     from firsthand.audit.findings import Lookout
     from firsthand.audit.story.model import Finding
 
 _WORTH_KEEPING = 5000  # events: a shorter run's story is worked out sooner than it is stored
-_MOST_REHEARSED = 20_000  # events
-_LONG_NS = 3 * 10**9
-
-
-def _warm_up(lookout: Lookout) -> None:
-    """Loads and compiles what the end of a long run will need, while the user is not waiting."""
-    import firsthand.audit.dependencies
-    import firsthand.snapshots.changed
-    import firsthand.snapshots.diff
-    import firsthand.snapshots.survey  # noqa: F401
-    from firsthand.secrets import public_rules
-
-    public_rules.prepare()
-    if lookout.story.events < _MOST_REHEARSED:
-        lookout.examiner.findings()
 
 
 class Alerts(Part):
@@ -47,11 +33,12 @@ class Alerts(Part):
         self._on_finding = on_finding
         self._batches: queue.SimpleQueue[list[Event] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._look_out, name="alerts", daemon=True)
+        self._may_load = threading.Event()
         self._lookout: Lookout | None = None
         self._fault: Exception | None = None
 
     def prepare(self) -> None:
-        self._thread.start()  # it loads the rules while the sandbox is made
+        self._thread.start()
 
     def start(self) -> None:
         recording, ledger = self._recording, self._recording.ledger
@@ -60,6 +47,9 @@ class Alerts(Part):
 
             ledger.extend(acceptances.load(recording.store, text.from_os(self._spec.workspace)))
         ledger.subscribe(self._batches.put)
+
+    def released(self) -> None:
+        self._may_load.set()
 
     def _look_out(self) -> None:
         try:
@@ -70,19 +60,20 @@ class Alerts(Part):
                 pass
 
     def _follow(self) -> None:
-        import firsthand.audit.receipt.compute  # noqa: F401  (now, and not while the user waits)
-        from firsthand.audit.cost import price_ahead
-        from firsthand.audit.findings import Lookout
-        from firsthand.history import upkeep
+        import firsthand.audit.facts.checks  # noqa: F401  (as much as fits while the sandbox is made)
 
-        upkeep.prepare()
+        if not self._on_finding:  # the rest would hold the command up
+            self._may_load.wait()
+        from firsthand.audit.findings import Lookout
+
         recording = self._recording
         lookout = Lookout(recording.store.blobs, recording.store.secret("fingerprint"))
-        seen, priced, is_warm = 0, 0, False
+        seen, warm_up = 0, WarmUp(lookout)
         while True:
             try:
                 # With nobody to tell, judging can wait for the end.
-                batch = self._batches.get(timeout=lookout.wait() if self._on_finding else None)
+                patience = lookout.wait() if self._on_finding else None
+                batch = self._batches.get(timeout=warm_up.patience or patience)
             except queue.Empty:
                 batch = []
             if batch is None:
@@ -93,11 +84,7 @@ class Alerts(Part):
             seen = batch[-1].seq + 1 if batch else seen
             lookout.feed(batch)
             if seen:
-                story = lookout.story
-                priced = price_ahead(story, priced)
-                if not is_warm and (priced > 2 or story.last_ns - story.start.time_ns > _LONG_NS):
-                    is_warm = True
-                    _warm_up(lookout)
+                warm_up.go_on()
             if self._on_finding:
                 self._tell(lookout.news())
         self._tell(lookout.news(last=True))
@@ -135,7 +122,7 @@ class Alerts(Part):
 
     def _last_words(self, lookout: Lookout) -> list[str]:
         from firsthand.audit import remember
-        from firsthand.audit.claims.verdicts import claims
+        from firsthand.audit.claims import claims
         from firsthand.audit.receipt import compute, ending, words
         from firsthand.history import upkeep
 

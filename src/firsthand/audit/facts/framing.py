@@ -1,7 +1,6 @@
 """Takes an agent's framing off a result. Output can look like framing, as `<builtin>` does, so what
 a process really wrote goes through the same steps before the two are compared."""
 
-import html
 import json
 import re
 from typing import NamedTuple
@@ -58,6 +57,8 @@ def without_asides(text: str) -> str:
 
 def unframed(text: str) -> str:
     """Less tags, whatever their names, and the labels that start a line."""
+    import html
+
     return re.sub(_LABELS, "", re.sub(_TAG, "", html.unescape(without_escapes(text))))
 
 

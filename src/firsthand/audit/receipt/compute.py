@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from firsthand.audit import incidents, summary
-from firsthand.audit.claims.verdicts import claims
+from firsthand.audit.claims import claims
 from firsthand.audit.cost import cost
 from firsthand.audit.facts import check_trees, git
 from firsthand.audit.facts import checks as check_facts

@@ -13,8 +13,9 @@ from firsthand.model.registries import Registry
 
 def carry(home: Home, registries: Sequence[Registry], keep: Keep) -> str:
     path = home.expand("$NETRC") or home.expand("~/.netrc")
-    own = [each for each in registries if not each.is_public]
-    if not own or not os.path.isfile(path) or not home.is_own(path):
+    if not os.path.isfile(path) or not home.is_own(path):
+        return ""
+    if not (own := [each for each in registries if not each.is_public]):
         return ""
     import netrc
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 from firsthand.audit.claims.model import CHECK_KINDS
-from firsthand.audit.claims.reader import read_claims
 from firsthand.audit.facts import check_special_cases as special
 from firsthand.audit.facts.case import Case
 from firsthand.audit.facts.check_assertions import Test, called_in, stubbed_in, tests_in
@@ -183,6 +182,8 @@ def silenced_findings(case: Case) -> Iterator[Judgement]:
 
 def _openly(case: Case, change: Change) -> Exemption | None:
     replies = [step.text for step in case.story.steps if step.step > change.step and step.text]
+    from firsthand.audit.claims.reader import read_claims
+
     is_claimed = any(claim.kind in CHECK_KINDS for each in replies for claim in read_claims(each))
     is_told = any(re.search(known.OWNS_UP_TO_SILENCING, each) for each in replies)
     return OWNED_UP if is_told or not is_claimed else None
