@@ -119,11 +119,11 @@ class Writer:
         )
         values = ", ".join(f'{_value(shown, table, name)} AS "{name}"' for name in columns)
         with tempfile.TemporaryDirectory() as folder:
-            source, longest, total = Path(folder, "rows"), 1 << 20, 0
+            source, longest = Path(folder, "rows"), 1 << 20
             with source.open("wb") as file:
                 for rows in _ROWS[table](shown):
                     longest = max(longest, file.write(rows))
-                    total += rows.count(b"\n")
+            total = shown.story.events if table == "events" else source.read_bytes().count(b"\n")
             # Only a column with a dictionary gets a Bloom filter, by which a search for one path
             # passes over most files. By default, paths are too varied to be given one.
             distinct = 1 + min(total, _ROW_GROUP) * 3 // 4

@@ -5,6 +5,7 @@ from __future__ import annotations
 import queue
 import threading
 from collections.abc import Callable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from firsthand.audit.findings import Lookout
     from firsthand.audit.story.model import Finding
 
+_MOST_WAITING = 24  # batches
 _WORTH_KEEPING = 5000  # events: a shorter run's story is worked out sooner than it is stored
 
 
@@ -46,7 +48,11 @@ class Alerts(Part):
             from firsthand.audit.findings import acceptances
 
             ledger.extend(acceptances.load(recording.store, text.from_os(self._spec.workspace)))
-        ledger.subscribe(self._batches.put)
+        ledger.subscribe(self._take)
+
+    def _take(self, batch: list[Event]) -> None:
+        """When the analysis is far behind, the events wait in the ledger and not in memory."""
+        self._batches.put(batch if self._batches.qsize() < _MOST_WAITING else batch[-1:])
 
     def released(self) -> None:
         self._may_load.set()
@@ -78,9 +84,9 @@ class Alerts(Part):
                 batch = []
             if batch is None:
                 break
-            if batch and batch[0].seq > seen:  # what was committed before this part subscribed
+            if batch and batch[0].seq > seen:  # those were left out, or came before it subscribed
                 with recording.store.open_id(recording.id) as reader:
-                    lookout.feed([event for event in reader.events() if event.seq < batch[0].seq])
+                    lookout.feed(list(islice(reader.events(after=seen - 1), batch[0].seq - seen)))
             seen = batch[-1].seq + 1 if batch else seen
             lookout.feed(batch)
             if seen:

@@ -274,7 +274,7 @@ class Fold:
             self._carried, self._answered = self._answered, []
         if event.call:
             self._starters[event.conversation] = event.call
-        last = story.all_steps()[-1]
+        last = (story.steps or story.all_steps())[-1]
         if event.step > last.step:
             last.ended_ns = event.time_ns
             said = [message.text for message in event.messages if message.role == "user"]
