@@ -26,6 +26,7 @@ struct act {
     bool harmless; /* the policy has no say in it */
     bool brief;    /* the kernel is to cut it short if it would wait */
     bool foreseen; /* it was recorded on the way in, as it must turn out */
+    bool unlocated; /* its path has not been looked up */
     bool seeking;  /* the task makes an lseek for us first */
     const char *denied;
     char *bytes;        /* what a copy from a pipe was about to move */

@@ -58,7 +58,7 @@ static void record_open(struct task *task, long result)
             place->facts = act->other.facts;
         else
             place = &act->other;
-        act->place.unresolved = false;
+        act->place.unresolved &= !*act->other.path;
     }
     bool writes = act->kind == MKNOD || opens_to_write(act->flags);
     act_event("open", task, result);

@@ -174,7 +174,8 @@ static bool name_of_folder(int folder, char into[PATH_MAX + 1])
 {
     static const char FOREIGN[] = "(unreachable)";
     bool stays_mounted = run->isolated && !run_has(RUN_NESTED); /* or we would keep it busy */
-    long size = stays_mounted && run_has(RUN_SEES_MOVES) && !fchdir(folder)
+    long size = stays_mounted && run_has(RUN_SEES_MOVES) && !kernel->stops_are_slow &&
+                        !fchdir(folder)
                     ? syscall(SYS_getcwd, into, PATH_MAX)
                     : -1;
     if (size < 0)

@@ -19,7 +19,7 @@ enum run_mark {
     RUN_RELEASED = 1, /* the recorder has let the command start */
     RUN_ENDING = 2,
     RUN_NESTED = 4, /* some task has made a mount namespace */
-    RUN_SEES_MOVES = 8, /* each change of a working folder is notified */
+    RUN_SEES_MOVES = 8, /* each change of a working folder comes to us first */
     RUN_SHARES_FOLDERS = 16, /* two processes may have one working folder between them */
 };
 

@@ -21,6 +21,7 @@ void act_record(struct task *task, long result)
     if (kind == EXEC)
         exec_failed(task, result);
     if (kind >= OPEN && kind <= MOUNT) {
+        file_locate_late(task, result);
         file_finish(task, result);
         enforce_file_done(task, result);
     }
@@ -51,7 +52,7 @@ static enum course exec_begin(struct task *task)
 
 static enum course dispatch(struct task *task)
 {
-    if (is_change_of_folder(task->call.number) && task->act->notified)
+    if (is_change_of_folder(task->call.number) && run_has(RUN_SEES_MOVES))
         task_is_moving(task);
     switch (task->act->kind) {
     case ALLOWED:

@@ -60,11 +60,31 @@ static void decode(struct task *task)
     act->existed = !act->place.error;
 }
 
+/* Such an open follows no link, never waits, and if it works has made the file that its descriptor
+ * names. So only one that fails need be looked up. */
+static bool can_wait_to_be_located(struct task *task)
+{
+    file_arguments(task);
+    return kernel->stops_are_slow && !run->enforcing && task->call.number == SYS_openat &&
+           !(~task->act->flags & (O_CREAT | O_EXCL)) && !(task->act->flags & O_PATH) &&
+           !task->interrupted && !task->process->threaded;
+}
+
+void file_locate_late(struct task *task, long result)
+{
+    if (task->act->unlocated && result < 0)
+        decode(task);
+}
+
 enum course file_begin(struct task *task)
 {
     struct act *act = task->act;
     if (!task->process->program)
         return PASS;
+    if (can_wait_to_be_located(task)) {
+        act->brief = act->unlocated = act->place.unresolved = true;
+        return FOLLOW;
+    }
     const struct shape *shape = shape_of(task->call.number);
     act->harmless = task->call.number == SYS_ftruncate || /* it was judged when it was opened */
                     (act->kind == OPEN && shape->flags != NO &&

@@ -5,3 +5,4 @@
 #include "core/act.h"
 
 enum course file_begin(struct task *task);
+void file_locate_late(struct task *task, long result); /* before the act is recorded */

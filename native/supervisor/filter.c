@@ -69,7 +69,7 @@ static int open_flags_at(long number)
 
 bool is_change_of_folder(long number)
 {
-    return !spec->lite && (number == SYS_chdir || number == SYS_fchdir);
+    return !spec->lite && !spec->all_syscalls && (number == SYS_chdir || number == SYS_fchdir);
 }
 
 /* The calls that we can often carry out ourselves, or need no result of. A notification is far
@@ -256,13 +256,13 @@ static void build(bool notifying)
         give_if(BPF_JEQ, F_OFD_SETLK, SECCOMP_RET_TRACE);
         give_if(BPF_JEQ, F_OFD_SETLKW, SECCOMP_RET_TRACE);
         load(offsetof(struct seccomp_data, nr));
-        if (is_change_of_folder(SYS_chdir)) {
-            give_if(BPF_JEQ, SYS_chdir, SECCOMP_RET_USER_NOTIF);
-            give_if(BPF_JEQ, SYS_fchdir, SECCOMP_RET_USER_NOTIF);
-        }
         /* The task may be tethered. */
         give_if(BPF_JEQ, SYS_sched_getaffinity, SECCOMP_RET_TRACE);
         give_if(BPF_JEQ, SYS_sched_setaffinity, SECCOMP_RET_TRACE);
+    }
+    if (is_change_of_folder(SYS_chdir)) {
+        give_if(BPF_JEQ, SYS_chdir, notifying ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_TRACE);
+        give_if(BPF_JEQ, SYS_fchdir, notifying ? SECCOMP_RET_USER_NOTIF : SECCOMP_RET_TRACE);
     }
     /* Each test takes the numbers up to its own, in rising order. */
     for (long number = 0; number < SYSCALLS; number++) {

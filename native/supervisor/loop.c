@@ -15,6 +15,7 @@
 #include "core/waits.h"
 #include "policy/enforcer.h"
 #include "supervisor/cores.h"
+#include "supervisor/filter.h"
 #include "supervisor/holds.h"
 #include "supervisor/listeners.h"
 #include "supervisor/lock.h"
@@ -102,7 +103,7 @@ void supervise(pid_t command_inside)
     if (!trace_start(run->command, command_inside))
         die("can't trace the command");
     events_frame(READY, run->launcher, 0, 0);
-    if (listener_descriptor() >= 0 && !spec->lite)
+    if (is_change_of_folder(SYS_chdir))
         run_mark(RUN_SEES_MOVES);
     if (enforce_guard())
         guard_before_looking(enforce_guard(), replies_settle);

@@ -313,7 +313,9 @@ static void on_stop(struct task *task, int signal, int event)
 {
     bool lingers = task->lingers;
     task->parked = true;
-    task_has_moved(task);
+    /* A syscall stop may be gVisor's second on the way in. And it can stop for an interrupt there. */
+    if (!kernel->stops_twice_on_entry || (signal != (SIGTRAP | 0x80) && event != PTRACE_EVENT_STOP))
+        task_has_moved(task);
     task->vforking = task->lingers = task->resting = false;
     if (kernel->forgets_signals_in_stops)
         task->deaf_ns = event == PTRACE_EVENT_STOP ? 0 : task->deaf_ns ?: now_ns(CLOCK_MONOTONIC);

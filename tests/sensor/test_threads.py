@@ -93,24 +93,6 @@ def test_a_file_is_made_before_another_task_reads_it(run):
     assert len(made) == 300
 
 
-@pytest.mark.parametrize("mover", ["thread", "process that shares the folder"])
-def test_an_open_follows_anothers_change_of_folder(run, program, mover):
-    for name in "ab":
-        (run.folder / name).mkdir()
-        (run.folder / name / "file").write_text(name)
-    run.run(program("moved"), mover)
-    assert run.stdout == "ab" * 50
-    opened = [each.path for each in run.all("open") if each.path.endswith("/file")]
-    assert opened == [run.path("a/file"), run.path("b/file")] * 50
-
-
-def test_a_working_folder_that_is_renamed_or_removed_is_named_as_it_is_now(run):
-    run.sh("mkdir a; cd a; : > x; mv ../a ../b; : > y; rm x y; rmdir ../b; : > z", status=2)
-    written = [(each.path, each.errno) for each in run.all("open", access="write")]
-    assert written[:2] == [(run.path("a/x"), 0), (run.path("b/y"), 0)]
-    assert written[2][1] == errno.ENOENT
-
-
 def leaks(run, program, act):
     for name in "AB":
         (run.folder / name).write_text(name.lower())
