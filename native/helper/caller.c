@@ -128,8 +128,7 @@ bool caller_owns_process(pid_t pid)
     return owns;
 }
 
-/* Whether `handle` is on a mount of the process's namespace, and the caller made that namespace.
- * A process of the caller's can leave it only for another such. */
+/* Whether `handle` is on a mount of the process's namespace, and the caller made that namespace. */
 bool caller_owns_mount(pid_t pid, int handle)
 {
     if (!known.uid)
@@ -138,8 +137,11 @@ bool caller_owns_mount(pid_t pid, int handle)
     snprintf(text, sizeof text, "/proc/%d", pid);
     int process = open(text, O_RDONLY | O_DIRECTORY);
     int namespace = openat(process, "ns/mnt", O_RDONLY);
-    bool owns = caller_owns_process(pid) && owns_namespace(ioctl(namespace, NS_GET_USERNS));
-    struct words mounts = read_to_end(owns ? openat(process, "mountinfo", O_RDONLY) : -1);
+    int list = openat(process, "mountinfo", O_RDONLY); /* of the namespace that it is in now */
+    struct stat before, after;
+    bool owns = owns_namespace(ioctl(namespace, NS_GET_USERNS)) && !fstat(namespace, &before) &&
+                !fstatat(process, "ns/mnt", &after, 0) && before.st_ino == after.st_ino;
+    struct words mounts = read_to_end(list);
     snprintf(text, sizeof text, "fdinfo/%d", handle);
     long id = number_in(getpid(), text, "\nmnt_id:");
     snprintf(text, sizeof text, "\n%ld ", id);

@@ -4,6 +4,9 @@
 static _Alignas(8) const unsigned char SENSOR[] = {
 #embed <sensor.bpf.o>
 };
+static _Alignas(8) const unsigned char QUICK_SENSOR[] = {
+#embed <quick_sensor.bpf.o>
+};
 static _Alignas(8) const unsigned char LSM[] = {
 #embed <lsm.bpf.o>
 };
@@ -32,6 +35,8 @@ static const char *const SHARED[] = {"cgroup", "caller", "settings", "followed",
 
 struct object *objects_open(const char *name)
 {
+    if (!strcmp(name, "sensor") && kernel_has_function("bpf_rdonly_cast"))
+        entries[0].image = QUICK_SENSOR;
     EACH(entry)
         if (!strcmp(entry->name, name) && !entry->object)
             return entry->object = object_open((const char *)entry->image);

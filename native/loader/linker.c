@@ -14,6 +14,7 @@ struct linking {
     struct linked out;
     struct placed *placed;
     size_t count;
+    uint32_t *ids; /* by symbol, plus 1 */
 };
 
 /* Adds those of a function's records that are in one of the three lists of .BTF.ext. Each begins
@@ -79,6 +80,16 @@ static const Elf64_Sym *symbol_at(const struct object *object, size_t section, s
     return NULL;
 }
 
+/* Of a function, or else of a structure. */
+static uint32_t id_in_kernel(struct linking *linking, const Elf64_Sym *symbol, const char *name)
+{
+    uint32_t *known = &linking->ids[symbol - linking->object->symbols];
+    if (!*known)
+        *known = 1 + (btf_find(linking->kernel, BTF_KIND_FUNC, name)
+                          ?: btf_find(linking->kernel, BTF_KIND_STRUCT, name));
+    return *known - 1;
+}
+
 static void point_at_function(struct linking *linking, size_t at, size_t section, size_t offset)
 {
     size_t target = place(linking, section, offset); /* which moves the code */
@@ -102,9 +113,9 @@ static void relocate(struct linking *linking, size_t at, size_t section, size_t 
     const char *name = object->symbol_names + symbol->st_name;
     const Elf64_Shdr *home = &object->sections[symbol->st_shndx];
     struct map *variables = object_map(object, object->section_names + home->sh_name);
-    if (!symbol->st_shndx) { /* a function of the kernel's, which may lack it */
-        uint32_t id = btf_find(linking->kernel, BTF_KIND_FUNC, name);
-        code->src_reg = id && calls ? BPF_PSEUDO_KFUNC_CALL : 0; /* its address is only tested */
+    if (!symbol->st_shndx) { /* the kernel's, which may lack it; an address stands for its id */
+        uint32_t id = id_in_kernel(linking, symbol, name);
+        code->src_reg = id && calls ? BPF_PSEUDO_KFUNC_CALL : 0;
         code->imm = !id && calls ? NO_SUCH_HELPER : id;
     } else if (home->sh_flags & SHF_EXECINSTR) {
         code->src_reg = BPF_PSEUDO_FUNC;
@@ -130,6 +141,7 @@ struct linked link_program(struct object *object, const struct program *program,
 {
     struct linking linking = {.object = object, .kernel = kernel};
     linking.placed = allocate(object->symbol_count * sizeof *linking.placed);
+    linking.ids = allocate(object->symbol_count * sizeof *linking.ids);
     place(&linking, program->symbol->st_shndx, program->symbol->st_value);
     for (size_t i = 0; i < linking.count; i++) {
         const Elf64_Sym *function = linking.placed[i].function;
@@ -138,6 +150,7 @@ struct linked link_program(struct object *object, const struct program *program,
                      function->st_value + n * INSTRUCTION);
     }
     free(linking.placed);
+    free(linking.ids);
     /* The kernel searches all its types for each of ours, and remembers only a few. */
     qsort(linking.out.fields.bytes, linking.out.fields.count, linking.out.fields.size, by_type);
     return linking.out;

@@ -49,6 +49,11 @@ static uint32_t target_of(const struct program *program)
     return btf_find(&kernel, kind->target_kind, name);
 }
 
+bool kernel_has_function(const char *name)
+{
+    return (kernel.count || btf_of_kernel(&kernel)) && btf_find(&kernel, BTF_KIND_FUNC, name);
+}
+
 bool program_has_hook(const struct program *program)
 {
     return target_of(program);

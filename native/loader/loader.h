@@ -10,6 +10,7 @@
 #include "loader/object.h"
 
 bool object_load(struct object *object, char *log, size_t size); /* the log is the verifier's end */
+bool kernel_has_function(const char *name);
 bool program_has_hook(const struct program *program); /* in this kernel */
 bool program_is_for_cgroup(const struct program *program);
 int program_attach(const struct program *program);

@@ -114,7 +114,8 @@ def test_the_collectors_death_ends_the_run_and_spares_the_target(elsewhere):
     target = elsewhere.start("sh", "-c", WAIT)
     elsewhere.until_waiting()
     attached = elsewhere.attach("--pid", target.pid)
-    [collector] = children(attached.pid)
+    names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in children(attached.pid)}
+    [collector] = [pid for pid, name in names.items() if name == "supervisor\n"]
     os.kill(int(collector), signal.SIGKILL)
     assert "the target was left alone" in finish(attached, 1)
     elsewhere.go()

@@ -64,12 +64,13 @@ def test_the_kernel_enforces_the_policy_in_a_guest(tmp_path):
     with Guest(tmp_path) as guest:
         (guest.shared / "policy.yaml").write_text(textwrap.dedent(rules))
         done = guest.run(f"""
-            mkdir work && cd work && echo hunter2 >.env
-            firsthand run --sensor ebpf --policy {guest.shared}/policy.yaml -- \\
+            echo me:x:1000:1000::/tmp/me:/bin/sh >>/etc/passwd; cp {guest.shared}/policy.yaml /tmp
+            mkdir -p /tmp/me/work && cd /tmp/me/work && echo hunter2 >.env && chown -R 1000:1000 ..
+            SUDO_UID=1000 firsthand run --sensor ebpf --policy /tmp/policy.yaml -- \\
               sh -c 'echo plain >public; cat .env >>public' && echo allowed
-            cat public
+            cat public; stat -c %u public
         """)
-        assert done.stdout == "plain\n"
+        assert done.stdout == "plain\n1000\n"
         assert "rule local refused 1 act: it has read a secret" in done.stderr
         run_tests(guest, SUITE, f"({chosen}) and not ({OTHERWISE})")
 

@@ -164,7 +164,7 @@ def test_a_run_that_a_limit_has_moved_is_recorded_there(run):
 
     run.before_release = move
     try:
-        run.sh("cat /proc/self/cgroup")
+        run.sh("cat /proc/self/cgroup", limited=True)
     finally:
         limit.remove()
     assert f"{Path(limit.path).name}/firsthand-sensor-" in run.stdout == run.output(2)

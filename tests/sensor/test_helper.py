@@ -1,6 +1,7 @@
 """An ordinary user gets eBPF from the helper, and nothing else. Each test has a private copy."""
 
 import errno
+import json
 import mmap
 import os
 import signal
@@ -99,6 +100,17 @@ def test_one_command_installs_it_and_one_removes_it(theirs):
     theirs.firsthand("helper", "remove", env=SUDO)
     assert not installation.FOLDER.exists()
     assert [run["sensor"] for run in theirs.json("list")] == ["ebpf", "supervisor"]
+
+
+@pytest.mark.extended
+def test_doctor_says_how_to_get_it_and_then_tries_it(theirs):
+    def check():
+        lines = theirs.firsthand("doctor", "--json", **THEM).stdout.splitlines()
+        return next(each for each in map(json.loads, lines) if each["name"] == "ebpf")
+
+    assert not (before := check())["ok"] and "helper install" in before["remedy"]
+    theirs.firsthand("helper", "install", "--user", NAME)
+    assert (after := check())["ok"] and "recorded by the ebpf sensor" in after["detail"]
 
 
 def test_it_is_not_installed_where_another_could_change_its_users(theirs):
@@ -291,8 +303,9 @@ def test_debuggers_work_for_an_ordinary_user_who_asks_for_ebpf(ordinary, user):
     assert 'mkdir("a", 0777)' in done.stderr and "exited normally" in done.stdout
 
 
-def test_a_guest_joins_an_ordinary_users_run(ordinary, user):
-    run = ("run", "--sensor", "ebpf", "--", "sh", "-c", "echo; read x")
+@pytest.mark.parametrize("isolation", ["namespaces", "none"])
+def test_a_guest_joins_an_ordinary_users_run(ordinary, user, isolation):
+    run = ("run", "--sensor", "ebpf", "--isolation", isolation, "--", "sh", "-c", "echo; read x")
     with user.start(*run, stdin=subprocess.PIPE) as recorder:
         recorder.stdout.readline()
         user.firsthand("exec", "last", "--", "mkdir", "by-guest")

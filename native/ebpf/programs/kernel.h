@@ -52,14 +52,22 @@ HELPER(158, struct task_struct *, bpf_get_current_task_btf, void);
 HELPER(175, long, bpf_task_pt_regs, struct task_struct *task);
 HELPER(181, long, bpf_loop, u32 count, void *step, void *context, u64 flags);
 
-/* A field of a kernel structure; zero if the pointer leads nowhere. */
-#define READ(pointer, field)                                                                       \
+/* What is at an address in the kernel; zero if that leads nowhere. */
+#ifdef PLAIN_LOADS
+/* The verifier takes the address for that of a struct range, which begins with a number. */
+extern void *bpf_rdonly_cast(const void *address, u32 type) __attribute__((section(".ksyms"), weak));
+extern const char range __attribute__((section(".ksyms"), weak));
+#define LOAD(type, address) (*(type *)bpf_rdonly_cast(address, (u64)&range))
+#else
+#define LOAD(type, address)                                                                        \
     ({                                                                                             \
-        __typeof__((void)0, (pointer)->field) value_;                                              \
-        const void *from_ = &(pointer)->field;                                                     \
+        type value_;                                                                               \
+        const void *from_ = address;                                                               \
         bpf_probe_read_kernel((void *)&value_, sizeof value_, from_);                              \
         value_;                                                                                    \
     })
+#endif
+#define READ(pointer, field) LOAD(__typeof__((void)0, (pointer)->field), &(pointer)->field)
 #define HAS(type, field) __builtin_preserve_field_info(((type *)0)->field, 2)
 #define OFFSET(type, field) __builtin_preserve_field_info(((type *)0)->field, 0)
 #define CONTAINER(pointer, type, field) ((type *)((char *)(pointer) - OFFSET(type, field)))

@@ -41,9 +41,7 @@ struct {
 
 INLINE u64 word_at(const void *address)
 {
-    u64 word;
-    bpf_probe_read_kernel(&word, sizeof word, address);
-    return word;
+    return LOAD(u64, address);
 }
 
 INLINE void go_to(struct draft *d, const struct path *path)

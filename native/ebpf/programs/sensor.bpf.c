@@ -112,8 +112,29 @@ INLINE int carry_out(struct draft *d, const struct plan *plan, struct thread *th
     return plan->what == BARE;
 }
 
-INLINE int end_call(u64 *context)
+INLINE void record_call(const struct plan *plan, u64 number, const u64 args[6], s64 result, bool counts)
 {
+    struct settings *set = the_settings();
+    struct thread *thread = set ? this_thread() : 0;
+    struct draft *d = thread ? begin(FOR_CALLS, RECORD_CALL, thread) : 0;
+    if (!d)
+        return;
+    d->record.number = number;
+    d->record.result = result;
+    __builtin_memcpy(d->record.args, args, sizeof d->record.args);
+    if (set->all_syscalls)
+        send_strings(d, plan->strings);
+    if ((counts && carry_out(d, plan, thread)) || (set->all_syscalls && !(d->record.marks & FURTHER)))
+        send(d, false);
+    forget_syscall(thread);
+}
+
+/* Every syscall on the machine ends here, so what is not ours must leave at once. */
+SEC("tp_btf/sys_exit")
+int on_call(u64 *context)
+{
+    if (!in_cgroup())
+        return 0;
     const struct pt_regs *registers = (void *)context[0];
     struct settings *set = the_settings();
     u64 number = call_number(registers), args[6];
@@ -130,26 +151,7 @@ INLINE int end_call(u64 *context)
     bool counts = !plan->outputs || plan->outputs & outputs;
     if ((!counts && !set->all_syscalls && !has_copies) || is_foreign())
         return 0;
-    struct thread *thread = this_thread();
-    struct draft *d = thread ? begin(FOR_CALLS, RECORD_CALL, thread) : 0;
-    if (!d)
-        return 0;
-    d->record.number = number;
-    d->record.result = context[1];
-    __builtin_memcpy(d->record.args, args, sizeof args);
-    if (set->all_syscalls)
-        send_strings(d, plan->strings);
-    if ((counts && carry_out(d, plan, thread)) || (set->all_syscalls && !(d->record.marks & FURTHER)))
-        send(d, false);
-    forget_syscall(thread);
-    return 0;
-}
-
-/* Every syscall on the machine ends here, so what is not ours must leave at once. */
-SEC("tp_btf/sys_exit")
-int on_call(u64 *context)
-{
-    return in_cgroup() ? UNINTERRUPTED(end_call(context)) : 0;
+    return UNINTERRUPTED(record_call(plan, number, args, context[1], counts));
 }
 
 /* Processes */

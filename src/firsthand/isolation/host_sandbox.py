@@ -51,7 +51,7 @@ class HostSandbox:
             sensor.close()
             raise
         self.root = f"/proc/{self.pid}/root"
-        sensor.follow(self.pid)
+        sensor.follow(self.pid, launch.limited)
 
     def open_doorway(self) -> None:
         """For a wrapper that has made a network namespace."""

@@ -86,6 +86,7 @@ class Command:
             sockets=tuple(plan.sockets),
             rules=self._rules,
             pids=spec.pids,
+            limited=bool(spec.memory or spec.pids or spec.cpus),
             hashes=str(self._recording.store.path / "hashes"),
             all_syscalls=spec.syscalls == "all",
             lite=spec.record == "lite",

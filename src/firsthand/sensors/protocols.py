@@ -27,6 +27,7 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
     sockets: tuple[str, ...] = ()  # Unix sockets bound outside the run that may be reached
     rules: bytes | None = None  # a compiled policy, by which each act is judged
     pids: int = 0  # --pids, for a sandbox with its own kernel; a cgroup holds the others
+    limited: bool = False  # a limit will move the sandbox to a cgroup of its own before release
     hashes: str = ""  # a file on the host, in which large programs' hashes may outlast the run
     all_syscalls: bool = False
     lite: bool = False  # no Output is wanted, and no Open to read unless it was refused
@@ -88,7 +89,7 @@ class HostSensor(Sensor, Protocol):
     def descriptors(self) -> dict[str, int]:
         """What it is given, by those names too."""
 
-    def follow(self, first: int) -> None:
+    def follow(self, first: int, limited: bool) -> None:
         """The sandbox stands, and this is its first process."""
 
     def enter(self) -> None:

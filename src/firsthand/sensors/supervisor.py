@@ -16,7 +16,7 @@ class Supervisor:
     def descriptors(self) -> dict[str, int]:
         return {}
 
-    def follow(self, first: int) -> None:
+    def follow(self, first: int, limited: bool) -> None:
         """The program traces what it has started."""
 
     def enter(self) -> None:

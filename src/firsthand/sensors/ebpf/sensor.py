@@ -1,5 +1,6 @@
 """The recorder's end of the eBPF sensor, for a run that firsthand starts."""
 
+import contextlib
 import os
 from typing import TYPE_CHECKING
 
@@ -65,8 +66,12 @@ class Ebpf:
     def descriptors(self) -> dict[str, int]:
         return self._given | (self._kernel.descriptors() if self._kernel else {})
 
-    def follow(self, first: int) -> None:
-        self._first = first
+    def follow(self, first: int, limited: bool) -> None:
+        self._first, self._is_enclosing = first, False
+        # A move waits 10 ms for the kernel, so it begins now, unless it could undo a limit's.
+        with contextlib.suppress(OSError, ValueError):  # `enter` meets it again
+            if not limited:
+                self._begin_enclosing()
         self._let_go()  # so that the helper notices when the collector has ended
         if self._kernel:
             self._kernel.root = f"/proc/{first}/root"
@@ -86,12 +91,17 @@ class Ebpf:
         while self._given:
             os.close(self._given.popitem()[1])
 
+    def _begin_enclosing(self) -> None:
+        with open(f"/proc/{self._first}/task/{self._first}/children") as children:
+            self._helper.send("enclose", int(children.read()))
+        self._is_enclosing = True
+
     def _enclose(self) -> None:
         """If a limit has moved the command, the run gets a cgroup there."""
         try:
-            with open(f"/proc/{self._first}/task/{self._first}/children") as children:
-                command = int(children.read())
-            for cgroup in self._helper.ask("enclose", command).fds:
+            if not self._is_enclosing:
+                self._begin_enclosing()
+            for cgroup in self._helper.receive().fds:
                 self.channel.move(os.readlink(f"/proc/self/fd/{cgroup}"))
                 os.close(cgroup)
         except (OSError, ValueError, FirsthandError) as error:
