@@ -9,7 +9,7 @@ from support.user import need
 ROOT = [pytest.mark.root, pytest.mark.privileged]
 EBPF = [
     pytest.param("ebpf", marks=ROOT),
-    pytest.param("ebpf by the helper", marks=[*ROOT, pytest.mark.extended], id="ebpf-helper"),
+    pytest.param("ebpf by the helper", marks=ROOT, id="ebpf-helper"),
 ]
 
 

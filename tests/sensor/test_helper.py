@@ -102,7 +102,6 @@ def test_one_command_installs_it_and_one_removes_it(theirs):
     assert [run["sensor"] for run in theirs.json("list")] == ["ebpf", "supervisor"]
 
 
-@pytest.mark.extended
 def test_doctor_says_how_to_get_it_and_then_tries_it(theirs):
     def check():
         lines = theirs.firsthand("doctor", "--json", **THEM).stdout.splitlines()
@@ -280,7 +279,6 @@ def test_the_helper_ends_with_its_caller_and_leaves_no_cgroup(ordinary):
 
 
 @pytest.mark.agent
-@pytest.mark.extended
 def test_claude_code_skips_permissions_under_ebpf(ordinary, user):
     script = [
         Write("a.txt", "one\n"),

@@ -80,7 +80,7 @@ def raced(run, kind, field, sides):
 
 @pytest.mark.parametrize(
     ("act", "how"),
-    [  # CI tries each act in one way
+    [  # CI tries the supervisor, which is slow to race, in one way for each act
         pytest.param(act, how, marks=[pytest.mark.extended] * (how != HOWS[n % len(HOWS)]))
         for n, act in enumerate(ACTS)
         for how in HOWS

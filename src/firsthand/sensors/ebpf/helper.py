@@ -31,7 +31,7 @@ class Helper:
     """All that it has put in the kernel lasts until `close`."""
 
     def __init__(self) -> None:
-        program = installation.find()
+        program = str(installation.find())
         self.by_root = not os.geteuid()
         self._link, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         streams: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)]
