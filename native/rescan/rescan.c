@@ -5,7 +5,8 @@
 // FOLDER is a descriptor. INDEX is a file of msgpack: the number of folders, and then for each its
 // path from FOLDER and its rows, as snapshots/index.py packs them. A folder that gets no report is
 // just as its rows say. A file of up to LARGEST bytes that differs only in its times or its inode is
-// hashed. Each DEVICE and INODE is one that snapshots leave out.
+// hashed. With a LARGEST of 0 it runs at the lowest priority.
+// Each DEVICE and INODE is one that snapshots leave out.
 //
 // It follows no link and writes nothing, and whatever it can't tell it reports as different.
 #include "core/base.h"
@@ -15,6 +16,7 @@
 #include <linux/openat2.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 enum { MOST_THREADS = 8 };
 enum { DIFFERS = -1, UNOPENED = -2 };
@@ -246,6 +248,8 @@ int main(int argc, char **argv)
         job.folders[i].rows = take_text(&index);
     }
 
+    if (!job.largest) /* nobody waits for it */
+        setpriority(PRIO_PROCESS, 0, 19);
     static char output[1 << 16];
     setvbuf(stdout, output, _IOFBF, sizeof output);
     pthread_t threads[MOST_THREADS - 1];

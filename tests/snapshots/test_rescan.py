@@ -120,3 +120,12 @@ def test_a_folder_that_is_locked_and_opened_again_is_followed(top, scanner):
     assert locked.children["d2"].unread == is_locked  # with capabilities, it is not
     (top / "d2" / "a" / "new").write_text("x")
     assert scanner.scan(locked).tree == scanner.scan(None).tree
+
+
+def test_the_index_lists_links_and_skips_folders_by_name(top, scanner):
+    (top / "link").symlink_to("d1")
+    (top / "d1" / "a" / "link").symlink_to("gone")
+    node = scanner.scan(None)
+    assert sorted(index.links(node, "/w")) == ["/w/d1/a/link", "/w/link"]
+    every = set(index.files(node, "/w"))
+    assert set(index.files(node, "/w", {"a"})) == {x for x in every if "/a/" not in x} < every

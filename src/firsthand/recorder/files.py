@@ -4,7 +4,7 @@ import functools
 import os
 import stat
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
@@ -202,13 +202,13 @@ class Files(Part):
             )
         self._baseline.close()
 
-    def matching(self, predicate: Callable[[str], bool]) -> list[str]:
+    def matching(self, predicate: Callable[[str], bool], skipped: Container[str]) -> list[str]:
         """The regular files in the latest snapshot whose paths pass, and the hidden ones. Valid
-        from `start` on."""
+        from `start` on. It does not look below folders with the `skipped` names."""
         return [*filter(predicate, map(text.from_os, self._plan.unreadable))] + [
             path
             for folder in (self._tracker.folders if self._tracker else [])
-            for path in filter(predicate, index.files(folder.node, folder.path))
+            for path in filter(predicate, index.files(folder.node, folder.path, skipped))
         ]
 
     def links(self) -> list[str]:
@@ -216,7 +216,7 @@ class Files(Part):
         return [
             path
             for folder in (self._tracker.folders if self._tracker else [])
-            for path in index.files(folder.node, folder.path, stat.S_ISLNK)
+            for path in index.links(folder.node, folder.path)
         ]
 
     def read(self, path: str, limit: int) -> bytes | None:
@@ -357,8 +357,8 @@ class Files(Part):
             for saved in saves:
                 for source, paths in saved.items():
                     small = functools.partial(is_small, source)
-                    self._tracker.keep_saves(shared[source], paths, small)
-                self._recording.store.blobs.sync()  # no event may follow that would do it
+                    if self._tracker.keep_saves(shared[source], paths, small):
+                        self._recording.store.blobs.sync()  # no event may follow that would do it
 
     def _spawn(self, work: Callable[[], None]) -> None:
         def guarded() -> None:

@@ -60,7 +60,9 @@ class Secrets(Part):
 
     def start(self) -> None:
         self._links.add(self._files.links())
-        found = self._files.matching(self._is_read_early)
+        # Only a link can make a package's file one of the user's secrets.
+        skipped = () if self._links.leads else ("node_modules", "site-packages")
+        found = self._files.matching(self._is_read_early, skipped)
         for path in list(filter(self._is_for_secrets, found))[:MOST_SECRET_FILES]:
             self._learn(path)
         settings = (path for path in found if not self._is_for_secrets(path))

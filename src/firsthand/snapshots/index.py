@@ -5,11 +5,12 @@ in which nothing changed, so another thread can go on reading an old index witho
 """
 
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator
 from typing import Literal
 
 import msgspec
 
+from firsthand import regex
 from firsthand.model.events.base import BlobId
 from firsthand.model.events.files import Change, State
 from firsthand.snapshots import trees
@@ -20,6 +21,8 @@ Row = tuple[str, int, int, int, int, int]
 Content = tuple[BlobId | None, str | None, State]
 # Why a snapshot lacks something that the user did not ask it to leave out.
 Lack = Literal["large", "unreadable", "deep"]
+
+_LINK_MODE = regex.lazy(rb"\xcd[\xa0-\xaf]")  # how every link's mode begins, once packed
 
 pack = msgspec.msgpack.Encoder().encode
 unpack_rows = msgspec.msgpack.Decoder(list[Row]).decode
@@ -129,14 +132,23 @@ def lacking(node: Node, old: Node | None, path: str) -> Iterator[tuple[str, int,
             yield from lacking(child, was, trees.join(path, name))
 
 
-def files(node: Node, path: str, is_kind: Callable[[int], bool] = stat.S_ISREG) -> Iterator[str]:
-    """The paths of the regular files, or of those with another kind of mode."""
+def links(node: Node, path: str) -> Iterator[str]:
+    for rest, folder in folders(node):
+        if _LINK_MODE.search(folder.rows):
+            prefix = trees.join(path, rest and rest + "/")
+            yield from (prefix + row[0] for row in unpack_rows(folder.rows) if stat.S_ISLNK(row[1]))
+
+
+def files(node: Node, path: str, skipped: Container[str] = ()) -> Iterator[str]:
+    """The paths of the regular files, but not below folders with the `skipped` names."""
     pending = [(path, node)]
     while pending:
         path, node = pending.pop()
         prefix = trees.join(path, "")
-        yield from [prefix + row[0] for row in unpack_rows(node.rows) if is_kind(row[1])]
-        pending += [(prefix + name, child) for name, child in node.children.items()]
+        yield from [prefix + row[0] for row in unpack_rows(node.rows) if stat.S_ISREG(row[1])]
+        pending += [
+            (prefix + name, child) for name, child in node.children.items() if name not in skipped
+        ]
 
 
 def blobs(node: Node) -> Iterator[list[BlobId]]:

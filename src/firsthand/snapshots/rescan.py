@@ -32,12 +32,9 @@ def rescan(
     known = list(index.folders(node))
     if sum(index.count(each) for _, each in known) < FEWEST:
         return None
-    request = [index.pack(len(known))]
-    for path, each in known:
-        request += index.pack(text.to_bytes(path)), index.pack(each.rows)
     words = [top, 1, 0] if in_background else [top, len(os.sched_getaffinity(0)), _LARGEST_HASHED]
     words += [word for inode in hidden for device in hidden[inode] for word in (device, inode)]
-    if (reports := _run(words, b"".join(request), tick)) is None:
+    if (reports := _run(words, known, tick)) is None:
         return None
     found = Marks()
     for path, each in known:
@@ -66,11 +63,13 @@ def rescan(
     return found
 
 
-def _run(words: list[int], request: bytes, tick: Callable[[], None]) -> bytes | None:
+def _run(words: list[int], known: list[tuple[str, Node]], tick: Callable[[], None]) -> bytes | None:
     try:
         argv = [str(programs.find("rescan")), *map(str, words)]
-        with open(syscalls.memfd_create("index"), "wb") as file:
-            file.write(request)
+        with open(syscalls.memfd_create("index"), "wb", 1 << 18) as file:
+            file.write(index.pack(len(known)))
+            for path, each in known:
+                file.write(index.pack(text.to_bytes(path)) + index.pack(each.rows))
             file.flush()
             process = subprocess.Popen(
                 argv, stdin=file, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={},

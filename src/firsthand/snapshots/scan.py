@@ -26,7 +26,7 @@ ANY_SIZE = 1 << 64  # as a file limit
 # Past this a file that is not to be kept is not even hashed.
 MAX_READ = contents.LARGEST_PLAIN
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO, errno.EINVAL)
-_FEW = 30  # entries, of a folder whose tree is not worth storing as a change
+_FEW = 100  # entries, of a folder whose tree is not worth storing as a change
 _NO_MARKS, _EVERYWHERE = Marks(), Marks(whole=True)
 _UNREAD: Content = (None, None, "unread")
 

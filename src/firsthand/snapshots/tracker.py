@@ -120,24 +120,24 @@ class Tracker:
             # However fast the steps come, it takes no more than half a core.
             self._ended.wait(time.monotonic() - began)
 
-    def keep_saves(self, folder: Folder, paths: set[str], small: Callable[[str], bool]) -> None:
-        """These files were just written. Stores those that the run did not write."""
+    def keep_saves(self, folder: Folder, paths: set[str], small: Callable[[str], bool]) -> bool:
+        """These files were just written. Stores any that the run did not write, and says so."""
 
         def users(paths: Iterable[str]) -> list[str]:
             return [each for each in paths if not self._writers.busy(trees.join(folder.path, each))]
 
         if not (suspects := list(filter(small, users(paths)))):
-            return
+            return False
         with self._lock:
             if self._ended.is_set() or self._saved_bytes > _MOST_SAVED:
-                return
+                return False
             self._sync()
             marks, old = Marks(), folder.ahead or folder.node
             for path in users(suspects):
                 marks.add(path)
             folder.ahead = folder.scanner.scan(old, marks)
             if folder.ahead is old:
-                return
+                return False
             self._saved_bytes += folder.scanner.bytes
             self._sync()
             for change, entry in index.changes(old, folder.ahead, folder.path, 0):
@@ -147,6 +147,7 @@ class Tracker:
                     self._by_user(change, entry.inode, entry.lasted)
                     earlier = self._saved.get(change.path)
                     self._saved[change.path] = _starting_as(earlier, change) if earlier else change
+        return True
 
     def _with_saves(self, changes: list[Change], during: int) -> list[Change]:
         """Puts each version of the user's that the run wrote over ahead of the run's change."""
