@@ -51,6 +51,18 @@ void cores_join(void)
     sched_setaffinity(0, sizeof our_cores, &our_cores);
 }
 
+/* A task that is given a descriptor wakes us. Among several busy tasks we had best wait for its next
+ * call, and not push it off its core only to find none. */
+void cores_defer(bool on)
+{
+    static _Thread_local int policy = -1;
+    static _Thread_local bool is_on;
+    if (policy < 0)
+        policy = syscall(SYS_sched_getscheduler, 0);
+    if (on != is_on && policy == SCHED_OTHER)
+        syscall(SYS_sched_setscheduler, 0, (is_on = on) ? SCHED_BATCH : SCHED_OTHER, &(int){0});
+}
+
 int cores_usable(void)
 {
     return usable;

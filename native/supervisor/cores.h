@@ -7,7 +7,8 @@
  * turns, this would herd them all onto one core, so then they are left to the scheduler.
  *
  * State: the task that is tethered and the thread of ours that is pinned. A listening thread may
- * call is_alone and cores_answered, which take a mutex; the others need the lock alone.
+ * call cores_defer, and is_alone and cores_answered, which take a mutex;
+ * the others need the lock alone.
  */
 #pragma once
 
@@ -15,6 +16,7 @@
 
 void cores_start(void);
 void cores_join(void);
+void cores_defer(bool on);
 int cores_usable(void);
 bool is_alone(const struct task *task);
 void tether(struct task *task);

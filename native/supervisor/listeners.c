@@ -113,7 +113,9 @@ static void *listen_for_calls(void *number)
             pthread_cond_wait(&needed, &mutex);
         for (active++; active <= wanted;) {
             int listener = lent;
+            bool among_several = wanted > 1;
             pthread_mutex_unlock(&mutex);
+            cores_defer(among_several);
             struct seccomp_notif request = {0};
             uint64_t removals = tasks_removed();
             bool received = !syscall(SYS_ioctl, listener, SECCOMP_IOCTL_NOTIF_RECV, &request);

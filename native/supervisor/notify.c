@@ -1,5 +1,6 @@
 #include "supervisor/notify.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "core/labels.h"
@@ -13,12 +14,12 @@
 
 static atomic_bool any_left;
 
-/* Under rules even a read changes what the guard knows. */
+/* Of what we know: under rules even a read changes what the guard does. */
 bool notify_changes_nothing(const struct seccomp_notif *request)
 {
     struct call call = {.number = request->data.nr};
     if (run->enforcing || kind_of(&call) != OPEN)
-        return false;
+        return !run->enforcing && kind_of(&call) == WRITE;
     int flags_at = shape_of(call.number)->flags;
     return flags_at != NO && !(request->data.args[flags_at] & WRITING_FLAGS);
 }
@@ -73,14 +74,8 @@ static struct reply *leave_to_tracer(struct task *task, enum left left)
     return NULL;
 }
 
-struct reply *notify_begin(struct task *task)
+static struct reply *begin(struct task *task)
 {
-    enum kind kind = kind_of(&task->call);
-    bool on_files = kind >= OPEN && kind <= CHMOD;
-    if (task->diverted || kind == EXEC)
-        return leave_to_tracer(task, LEFT_TO_DECIDE);
-    if (!on_files) /* these write their events as they go */
-        replies_settle();
     enum course course = act_begin(task, true);
     if (course == PASS || course == ANSWER)
         return conclude(task, course);
@@ -88,6 +83,22 @@ struct reply *notify_begin(struct task *task)
         return leave_to_tracer(task, LEFT_TO_FOLLOW);
     act_drop(task);
     return leave_to_tracer(task, course == FOLLOW ? LEFT_TO_DIVERT : LEFT_NOTHING);
+}
+
+struct reply *notify_begin(struct task *task)
+{
+    static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER; /* output is queued as it left */
+    enum kind kind = kind_of(&task->call);
+    if (task->diverted || kind == EXEC)
+        return leave_to_tracer(task, LEFT_TO_DECIDE);
+    if (kind == DUPLICATE) /* it writes its events as it goes */
+        replies_settle();
+    if (kind != WRITE)
+        return begin(task);
+    pthread_mutex_lock(&writing);
+    struct reply *reply = begin(task);
+    pthread_mutex_unlock(&writing);
+    return reply;
 }
 
 void notify_decide(struct task *task)

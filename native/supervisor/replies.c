@@ -7,6 +7,7 @@
 #include "core/events.h"
 #include "core/files.h"
 #include "core/listener.h"
+#include "core/output.h"
 #include "supervisor/cores.h"
 
 #define MOST_QUEUED 256 /* behind one task that is slow to get a core */
@@ -65,11 +66,12 @@ static bool install_descriptor(const struct reply *reply)
 static void record(const struct reply *reply)
 {
     struct task task = {.process = reply->process, .call = reply->call, .act = reply->act};
-    if (reply->act->unrecorded) {
-        events_set_time(reply->time_ns);
+    events_set_time(reply->time_ns);
+    if (reply->act->unrecorded)
         file_finish(&task, reply->act->result);
-        events_set_time(0);
-    }
+    if (reply->act->kind == WRITE)
+        output_take(reply->process, reply->call.args[0], reply->act->bytes, reply->act->length);
+    events_set_time(0);
     act_drop(&task);
 }
 

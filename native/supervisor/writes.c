@@ -67,7 +67,8 @@ static enum course perform_write(struct task *task, int fd)
     close(file);
     if (task->act->result < 0)
         return FOLLOW;
-    output_take(task->process, fd, chunk, task->act->result);
+    task->act->length = task->act->result;
+    task->act->bytes = memcpy(reallocate(NULL, size), chunk, size); /* for the reply to record */
     return ANSWER;
 }
 
