@@ -38,7 +38,9 @@ class Helper:
         streams += [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
         with theirs:
             try:
-                self.pid = os.posix_spawn(program, [program], {}, file_actions=streams, setsid=True)
+                self.pid = os.posix_spawn(
+                    program, [str(program)], {}, file_actions=streams, setsid=True
+                )
             except OSError as error:
                 self._link.close()
                 raise FirsthandError(f"can't start {program}: {error.strerror}") from error
