@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "core/kernel.h"
+#include "core/listener.h"
 
 #define ALONE_AFTER 8 /* stops in a row by one task */
 #define PINNED_MS 30  /* and then another core may have become the better one */
@@ -11,6 +12,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pid_t caller;
 static struct task *tied;
 static unsigned streak;
+static _Atomic bool spread;
 static cpu_set_t our_cores;
 static int usable = 1;
 static _Thread_local pid_t this_thread;
@@ -53,14 +55,28 @@ void cores_join(void)
 
 /* A task that is given a descriptor wakes us. Among several busy tasks we had best wait for its next
  * call, and not push it off its core only to find none. */
-void cores_defer(bool on)
+void cores_defer(void)
 {
+    bool on = spread;
     static _Thread_local int policy = -1;
     static _Thread_local bool is_on;
     if (policy < 0)
         policy = syscall(SYS_sched_getscheduler, 0);
     if (on != is_on && policy == SCHED_OTHER)
         syscall(SYS_sched_setscheduler, 0, (is_on = on) ? SCHED_BATCH : SCHED_OTHER, &(int){0});
+}
+
+/* Several busy tasks would all be herded onto one core by waking each other there. */
+void cores_spread(bool on)
+{
+    if (on != spread)
+        listener_wake_here(!on);
+    spread = on;
+}
+
+bool cores_are_spread(void)
+{
+    return spread;
 }
 
 int cores_usable(void)
@@ -70,7 +86,7 @@ int cores_usable(void)
 
 static bool has_streak(const struct task *task)
 {
-    return !kernel->schedules_in_userspace && task->tid == caller && streak >= ALONE_AFTER;
+    return !kernel->schedules_in_userspace && !spread && task->tid == caller && streak >= ALONE_AFTER;
 }
 
 bool is_alone(const struct task *task)

@@ -7,7 +7,7 @@
  * turns, this would herd them all onto one core, so then they are left to the scheduler.
  *
  * State: the task that is tethered and the thread of ours that is pinned. A listening thread may
- * call cores_defer, and is_alone and cores_answered, which take a mutex;
+ * call cores_defer and cores_are_spread, and is_alone and cores_answered, which take a mutex;
  * the others need the lock alone.
  */
 #pragma once
@@ -16,7 +16,9 @@
 
 void cores_start(void);
 void cores_join(void);
-void cores_defer(bool on);
+void cores_defer(void);
+void cores_spread(bool on); /* while several threads listen */
+bool cores_are_spread(void);
 int cores_usable(void);
 bool is_alone(const struct task *task);
 void tether(struct task *task);

@@ -44,7 +44,7 @@ static int choose_number(void)
     return number < most ? number : most;
 }
 
-/* With the mutex. Returns whether more threads are wanted than before. */
+/* With the mutex. Returns whether another number of threads is wanted than before. */
 static bool count_call(pid_t caller)
 {
     int at = 0, before = wanted;
@@ -61,7 +61,7 @@ static bool count_call(pid_t caller)
         wanted = choose_number();
         memset(&window, 0, sizeof window);
     }
-    return wanted > before;
+    return wanted != before;
 }
 
 void listeners_count_stop(void)
@@ -113,9 +113,8 @@ static void *listen_for_calls(void *number)
             pthread_cond_wait(&needed, &mutex);
         for (active++; active <= wanted;) {
             int listener = lent;
-            bool among_several = wanted > 1;
             pthread_mutex_unlock(&mutex);
-            cores_defer(among_several);
+            cores_defer();
             struct seccomp_notif request = {0};
             uint64_t removals = tasks_removed();
             bool received = !syscall(SYS_ioctl, listener, SECCOMP_IOCTL_NOTIF_RECV, &request);
@@ -190,6 +189,7 @@ int listeners_arrange(int patience_ms)
             started++;
         else /* at a limit on processes, say */
             wanted = most = started;
+    cores_spread(wanted > 1);
     if (wanted && lent < 0)
         lent = listener_lend();
     if (!wanted && !active && lent >= 0) {

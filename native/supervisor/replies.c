@@ -28,7 +28,7 @@ static size_t first, length;
 
 struct reply *reply_queue(struct task *task, bool proceed)
 {
-    bool crowded = !is_alone(task);
+    bool crowded = !cores_are_spread() && !is_alone(task);
     pthread_mutex_lock(&mutex);
     while (length == MOST_QUEUED)
         pthread_cond_wait(&shortened, &mutex);

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Past these, the user would wait for the shell's prompt, so the work is left to the first question.
 _MOST_EVENTS = 200_000
-_EVENTS_A_SECOND = 3000  # of the run, so that the wait is about a hundredth of it
+_EVENTS_A_SECOND = 1000  # of the run, so that the wait is about a hundredth of it
 _MOST_FILES = 300
 
 
