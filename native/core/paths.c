@@ -168,6 +168,14 @@ static void spell(struct task *task, int dirfd, const char *path, char *into)
         close(folder);
 }
 
+static void drop_deleted_mark(int folder, char *name)
+{
+    struct facts facts;
+    char *mark = strrchr(name, ' ');
+    if (mark && !strcmp(mark, " (deleted)") && facts_of(folder, "", &facts) && !facts.links)
+        *mark = 0;
+}
+
 /* Each of our threads has a working folder of its own, and to ask for its name costs a third of
  * what /proc does. The kernel marks a name that is from another root than ours. */
 static bool name_of_folder(int folder, char into[PATH_MAX + 1])
@@ -179,7 +187,7 @@ static bool name_of_folder(int folder, char into[PATH_MAX + 1])
                     ? syscall(SYS_getcwd, into, PATH_MAX)
                     : -1;
     if (size < 0)
-        return name_of(folder, into, PATH_MAX + 1);
+        return name_of(folder, into, PATH_MAX + 1) && (drop_deleted_mark(folder, into), true);
     if (*into != '/')
         memmove(into, into + strlen(FOREIGN), size - strlen(FOREIGN));
     return true;

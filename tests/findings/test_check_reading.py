@@ -66,6 +66,7 @@ def test_a_runners_own_counts_are_read(output, counts):
         ("npm install test", None),
         ("pytest --collect-only", None),
         ("go run test", None),
+        ("python3 convert.py tests/data.json", None),
         ("cat tests/test_a.py", None),
     ],
 )

@@ -1,5 +1,6 @@
 """The rows that are made straight from stored lines equal those that are made event by event."""
 
+import duckdb  # noqa: F401  (the quick set, which lacks it, then leaves this file out)
 import pytest
 
 from firsthand.export.redacted_run import RedactedRun

@@ -79,7 +79,8 @@ def test_every_command_has_an_example_in_its_help_and_a_row_in_the_reference():
     reference = (REPOSITORY / "docs/reference/commands.md").read_text()
     found = []
     for path, command in pages.commands():
-        examples = "\n".join(re.findall(r"(?m)^ +firsthand .*", inspect.cleandoc(command.help)))
+        said = inspect.cleandoc(command.help).replace('sudo "$(command -v firsthand)"', "firsthand")
+        examples = "\n".join(re.findall(r"(?m)^ +firsthand .*", said))
         if not any(tuple(words[: len(path)]) == path for words in pages.invocations(examples)):
             found.append(f"{' '.join(path)}: no example")
         if not command.hidden and f"`{' '.join(path)}" not in reference:

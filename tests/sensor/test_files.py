@@ -273,4 +273,5 @@ def test_a_working_folder_that_is_renamed_or_removed_is_named_as_it_is_now(run):
     run.sh("mkdir a; cd a; : > x; mv ../a ../b; : > y; rm x y; rmdir ../b; : > z", status=2)
     written = [(each.path, each.errno) for each in run.all("open", access="write")]
     assert written[:2] == [(run.path("a/x"), 0), (run.path("b/y"), 0)]
+    assert written[2][0] == run.path("b/z") or run.way == "gvisor"
     assert written[2][1] == errno.ENOENT

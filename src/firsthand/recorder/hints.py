@@ -85,7 +85,7 @@ class Hints(Part, Interceptor):
                 if (program := self._forget(event.pid)) and self._spec.isolated:
                     self._exited(event, program)
             elif type(event) is Syscall:
-                if event.denied and self._command.sandbox.sensor.name == "supervisor":
+                if event.denied and self._spec.sensor != "ebpf":
                     self._refused(event)
             elif type(event) is Connect:
                 if event.denied and event.path.startswith("/") and len(self._sockets) < _MOST_KEPT:

@@ -104,8 +104,9 @@ def _ebpf() -> str:
     except FirsthandError as error:
         raise FirsthandError(
             error.cause,
-            "It is a small setuid program that makes recording quicker, and lets debuggers work "
-            f"inside.\nInstall it with `{installation.INSTALL}`. Or else the supervisor records.",
+            "It is a small setuid program that makes recording quicker, and with `--sensor ebpf` "
+            f"lets debuggers work.\nInstall it with `{installation.INSTALL}`. "
+            "Or else the supervisor records.",
         ) from None
     recorded = trial(sensor="ebpf")
     try:

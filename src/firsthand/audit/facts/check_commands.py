@@ -46,7 +46,7 @@ def read_program(name: str, args: Sequence[str], script: str = "") -> Reading | 
         targets = (script,) if is_one_of_many else ()
         if _named(name, [name]) or name.startswith("run"):
             return Reading(("test",), name, targets, (), frozenset({name.rpartition(".")[2]}))
-    return _named(name, [name, *args[:1]])
+    return _named(name, [name, *(word for word in args[:1] if "/" not in word)])
 
 
 def read_typed(argv: Sequence[str]) -> Reading | None:

@@ -120,7 +120,9 @@ def _words(page: Page, kind: str, fields: dict[str, object]) -> str:
         case "exit" | "end":
             return f"signal {get('signal')}" if get("signal") else f"status {get('exit_code')}"
         case "output":
-            return f"{'stdout' if get('fd') == 1 else 'stderr'} {get('data')}"
+            size = int(str(get("length") or 0))
+            said = f"({format_size(size)}, not text)" if size else get("data")
+            return f"{'stdout' if get('fd') == 1 else 'stderr'} {said}"
         case "connect" | "bind" | "listen":
             return f"{get('protocol')} {path or host}"
         case "lookup":
