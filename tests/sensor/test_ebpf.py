@@ -44,7 +44,7 @@ def until_told(run, script, **changes):
 
 def stopped(run):
     """The collector, and the helper, which would freeze the run until the collector caught up."""
-    return run.supervisor_pid, run.sandbox.sensor._helper.pid
+    return run.supervisor_pid, run.sandbox.sensor._helper.process.pid
 
 
 def carry_on(run):

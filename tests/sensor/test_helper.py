@@ -261,7 +261,7 @@ def test_the_run_ends_with_its_helper(run):
     run.start("sh", "-c", "read x").until("exec")
     cgroup = cgroups.of(run.sandbox.processes()[1])
     with as_root():
-        os.kill(run.sandbox.sensor._helper.pid, signal.SIGKILL)
+        os.kill(run.sandbox.sensor._helper.process.pid, signal.SIGKILL)
         run.finish(128 + signal.SIGKILL)
         os.rmdir(cgroup)
     assert any("helper was killed" in gap.reason for gap in run.all("gap"))

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import socket
+import subprocess
 import threading
 from typing import NamedTuple
 
@@ -34,12 +35,15 @@ class Helper:
         program = str(installation.find())
         self.by_root = not os.geteuid()
         self._link, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        streams: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)]
-        streams += [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
         with theirs:
             try:
-                self.pid = os.posix_spawn(
-                    program, [str(program)], {}, file_actions=streams, setsid=True
+                self.process = subprocess.Popen(
+                    [program],
+                    env={},
+                    stdin=theirs,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
                 )
             except OSError as error:
                 self._link.close()
@@ -77,12 +81,7 @@ class Helper:
             self._link.shutdown(socket.SHUT_WR)
             while self._link.recv(4096):
                 pass
-        threading.Thread(target=_reap, args=[self.pid], name="helper", daemon=True).start()
-
-
-def _reap(pid: int) -> None:
-    with contextlib.suppress(ChildProcessError):
-        os.waitpid(pid, 0)
+        threading.Thread(target=self.process.wait, name="helper", daemon=True).start()
 
 
 def _refusal(number: int, said: str) -> FirsthandError:
