@@ -17,10 +17,14 @@ from pathlib import Path
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 MACHINES = ("x86_64", "aarch64")
+_RELAY = [f"relay/{name}.c" for name in ("channels", "doors", "guest", "link", "serve", "terminal")]
 # What each is linked from, beside the C in its own folder.
 PROGRAMS = {
     "doorway": [],
     "helper": ["core/base.c", "core/passing.c", "loader/*.c"],
+    "machine": [*_RELAY, "core/base.c", "core/passing.c", "core/spec.c", "core/kernel.c"],
+    "runc": ["core/base.c"],
+    "sudo": ["core/base.c"],
     "relay": ["core/base.c", "core/passing.c"],
     "remask": [],
     "rescan": ["core/base.c", "core/sha256*.c"],

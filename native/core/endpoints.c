@@ -5,8 +5,10 @@
 #include <sys/un.h>
 
 #include "core/events.h"
+#include "core/kernel.h"
 #include "core/labels.h"
 #include "core/spec.h"
+#include "core/steering.h"
 
 bool is_inet(const struct endpoint *endpoint)
 {
@@ -52,6 +54,8 @@ const char *unix_name(const struct endpoint *endpoint, size_t *length)
 bool socket_is_named(const struct place *place, bool abstract)
 {
     struct stat status;
+    if (kernel->is_own_machine)
+        return true;
     for (char **name = spec->sockets; *name; name++)
         if (abstract ? !strcmp(*name, place->path)
                      : !stat(*name, &status) &&
@@ -107,6 +111,7 @@ void socket_record(struct task *task, long result, uint16_t local_port)
         event_text("host", text);
         event_unsigned("port", ntohs(*port_of(&endpoint->address)));
         event_unsigned("local_port", local_port);
+        event_flag("inside", steering_stays_inside(&endpoint->address));
     } else if (endpoint->domain == AF_UNIX) {
         event_text("path", act->place.path);
     }

@@ -23,11 +23,19 @@ static const struct kernel GVISOR = {
     .mark_of_32_bit = 0x86000000,
 };
 
+static const struct kernel MICROVM = {
+    .hides_files_from_host = true,
+    .ends_with_recorder = true,
+    .is_own_machine = true,
+};
+
 static struct kernel chosen;
 const struct kernel *const kernel = &chosen;
 
-void kernel_choose(bool gvisor)
+void kernel_choose(bool gvisor, bool microvm)
 {
     if (gvisor)
         chosen = GVISOR;
+    if (microvm)
+        chosen = MICROVM;
 }

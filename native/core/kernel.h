@@ -27,8 +27,9 @@ struct kernel {
     bool resizes_silently;           /* a terminal's new size sends no SIGWINCH */
     bool ends_with_recorder;         /* as a whole, so that we need no lifeline */
     bool has_trace_points;           /* the recorder compares them with our events */
+    bool is_own_machine;             /* a microVM's: see core/machine.h. No socket in it is outside */
     uint32_t mark_of_32_bit;         /* on the number of a call by int 0x80 */
 };
 extern const struct kernel *const kernel;
 
-void kernel_choose(bool gvisor);
+void kernel_choose(bool gvisor, bool microvm);

@@ -34,7 +34,7 @@ void spec_read(int fd)
     char *text = allocate(size + 1);
     if (pread(fd, text, size, 0) != (ssize_t)size)
         die("can't read the request");
-    kernel_choose(number(text, size, "gvisor") > 0);
+    kernel_choose(number(text, size, "gvisor") > 0, number(text, size, "microvm") > 0);
     filled = (struct spec){
         .wrapper = spec_values(text, size, "wrapper"),
         .wrapper_fds = spec_values(text, size, "wrapper_fd"),
@@ -45,6 +45,8 @@ void spec_read(int fd)
         .hashes = *spec_values(text, size, "hashes"),
         .stdio = {number(text, size, "stdin"), number(text, size, "stdout"),
                   number(text, size, "stderr")},
+        .uid = number(text, size, "uid"),
+        .gid = number(text, size, "gid"),
         .terminal = number(text, size, "terminal"),
         .events = number(text, size, "events"),
         .control = number(text, size, "control"),

@@ -10,6 +10,7 @@ struct spec {
     char **wrapper, **command, **env, **sockets, **wrapper_fds; /* each ends in NULL */
     const char *cwd, *hashes; /* the file in which hashes outlast the run, or NULL */
     int stdio[3], terminal, events, control, lifeline, policy;
+    int uid, gid; /* in a microVM, those that the command starts with */
     bool all_syscalls, ptrace_only;
     bool holds_exits; /* see supervisor/exits.h */
     bool lite; /* reads and output need not stop */

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "core/events.h"
+#include "core/kernel.h"
 #include "core/listener.h"
 #include "core/output.h"
 #include "core/proc.h"
@@ -17,6 +18,7 @@
 #include "core/steering.h"
 #include "core/waits.h"
 #include "ebpf/cgroup.h"
+#include "ebpf/containers.h"
 #include "ebpf/hashes.h"
 #include "ebpf/helper_link.h"
 #include "ebpf/notices.h"
@@ -140,8 +142,10 @@ void collector_serve(int link, void (*request)(void), int *status, int *exec_err
 {
     int signal_fd = begin();
     ring_settings()->mount_namespace = namespace_of(run->command, "mnt");
-    ring_settings()->guards_paths = run->isolated;
-    ring_settings()->guards_names = run->shares_network;
+    ring_settings()->guards_paths = run->isolated && !kernel->is_own_machine;
+    ring_settings()->guards_names = run->shares_network && !kernel->is_own_machine;
+    if (kernel->is_own_machine)
+        containers_start();
     cgroup_start();
     spots_start(run->command);
     struct process *command = process_adopt(run->command, NULL)->process;
@@ -169,6 +173,7 @@ void collector_serve(int link, void (*request)(void), int *status, int *exec_err
             collector_kill();
         over = waits[SIGNALS].revents && waitpid(-1, NULL, WNOHANG);
         waits_serve(notice_decide);
+        containers_follow_networks();
     }
     run_mark(RUN_ENDING);
     while (hear_launcher(link, status, exec_errno))

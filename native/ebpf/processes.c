@@ -11,6 +11,7 @@
 #include "core/spec.h"
 #include "core/waits.h"
 #include "ebpf/calls.h"
+#include "ebpf/containers.h"
 #include "ebpf/hashes.h"
 #include "ebpf/notes.h"
 #include "ebpf/reached.h"
@@ -261,6 +262,8 @@ void take_record(const struct record *record, struct reading reading)
     task = task ?: meet(record);
     if (record->type == RECORD_REACHED)
         return reached_take(task, record, reading);
+    if (record->type == RECORD_REQUEST)
+        return containers_take_request(task, reading.at, reading.end - reading.at);
     if (run->enforcing && verdicts_before(task, record, reading))
         return;
     task->call = (struct call){.number = record->number};

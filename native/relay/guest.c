@@ -22,6 +22,8 @@ static int make(uint32_t id, int which, const struct start *start)
         tell(DEAF, id, NULL, 0);
         return -1;
     }
+    if (kind == PIPE)
+        fchmod(ends[0], 0666); /* as for the command's */
     bool inward = kind == PIPE && is_input;
     channel_add(id, ends[inward], kind, !inward, kind != PIPE || inward);
     return ends[!inward];

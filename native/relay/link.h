@@ -1,9 +1,9 @@
-/* The relay: process 1 inside gVisor, and the one way between the sandbox and the recorder.
+/* The relay: process 1 inside gVisor or a microVM, and the one way between the sandbox and the recorder.
  *
- * Its link is the container's stdin and stdout, two pipes. gVisor can checkpoint those and give them
- * new ends on a restore, which it can't do for a host socket. Everything else is a channel on that
+ * Its link is its stdin and stdout: a microVM's serial port, or two pipes. gVisor can checkpoint those
+ * and give them new ends on a restore, which it can't do for a host socket. Everything else is a channel on that
  * link: the supervisor's descriptors, the command's streams, and each connection to the gateway.
- * firsthand/isolation/gvisor/link.py is the other end, and has the same numbers.
+ * firsthand/isolation/relay/link.py is the other end, and has the same numbers.
  *
  * The relay is one thread, and each of its files keeps its state to itself.
  */
@@ -39,15 +39,17 @@ enum verb {
     UNPARK,
     RESTORED, /* a new recorder has the link; answered. The connections to keep */
     /* From the relay. */
-    ANSWER,   /* an errno and a port */
+    ANSWER,   /* an errno, and a port or what else was asked for */
     ACCEPTED, /* a new channel: its door, and the caller's port */
     EXITED,   /* the supervisor's wait status. Nothing follows */
     /* From the recorder. */
     ENTER, /* struct start, of a guest whose channels have this id and every second one after */
+    ERRAND, /* a part of what machine/errands.c is to do; the last is answered */
 };
 
 /* The supervisor's descriptors, which are also the ids of their channels. */
-enum { ERRORS = 2, REQUEST, EVENTS, CONTROL, POLICY, STDIN, STDOUT, STDERR, TERMINAL, DESCRIPTORS };
+enum { ERRORS = 2, REQUEST, EVENTS, CONTROL, POLICY, STDIN, STDOUT, STDERR, TERMINAL };
+#define DESCRIPTORS 24 /* those after TERMINAL are the eBPF sensor's */
 
 enum stream { PIPED, NOTHING, ON_TERMINAL, AS_STDOUT };
 struct start {

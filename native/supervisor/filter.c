@@ -5,7 +5,6 @@
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 
 #include "core/kernel.h"
 #include "core/output.h"
@@ -194,11 +193,13 @@ static bool is_left_to_ebpf(long number)
         return true;
     case SYS_ptrace: case SYS_process_vm_readv: case SYS_process_vm_writev:
         return spec->debuggers;
+    case SYS_add_key: case SYS_keyctl: case SYS_request_key: /* runc needs them */
+        return kernel->is_own_machine;
     case SYS_execve: case SYS_fsopen:
         return spec->policy < 0;
     }
     if (kind == CONNECT || kind == SEND) /* they stop for the sake of Unix sockets */
-        return !*spec->wrapper;
+        return !*spec->wrapper || kernel->is_own_machine;
     return kind == ALLOWED || kind == STATUS || kind == DUPLICATE || kind == BIND ||
            kind == LISTEN || (kind >= OPEN && kind <= WRITE);
 }
@@ -298,8 +299,6 @@ static int install(unsigned flags)
 /* Returns the listener's descriptor, -1 if all goes by ptrace, or -2 on failure. */
 int filter_install(void)
 {
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-        return -2;
     if (spec->collects) {
         build_for_ebpf();
         int listener =

@@ -4,6 +4,8 @@
 #include <sys/sysmacros.h>
 
 #include "core/events.h"
+#include "core/kernel.h"
+#include "core/machine.h"
 #include "core/proc.h"
 
 static void list_descriptors(FILE *out, const struct task *task)
@@ -53,6 +55,11 @@ void open_files_report(int32_t ticket)
             list_shared_maps(out, task);
         }
     fclose(out);
+    if (kernel->is_own_machine) { /* the host is about to look at those files */
+        int live = open(MACHINE_LIVE, O_RDONLY | O_DIRECTORY);
+        syncfs(live);
+        close(live);
+    }
     events_frame(SYNCED, ticket, size, 0);
     events_send(reply, size);
     free(reply);

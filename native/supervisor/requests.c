@@ -34,7 +34,7 @@ static void release(uint16_t gateway_port)
     run_mark(RUN_RELEASED);
     if (spec->collects)
         collector_release();
-    else
+    else if (!kernel->is_own_machine) /* where no task is like us, and we act for none */
         become_like(run->command);
     wrapper_say_go();
     if (spec->all_syscalls && !spec->collects)

@@ -138,6 +138,7 @@ static enum course connect_inet(struct task *task)
     struct act *act = task->act;
     struct sockaddr_storage address = act->endpoint.address;
     bool steered = steering->gateway_port && act->endpoint.type == SOCK_STREAM &&
+                   !steering_stays_inside(&act->endpoint.address) &&
                    is_inet(&act->endpoint) && is_for_gateway(&address);
     if (task->landlocked && !steered)
         return FOLLOW;

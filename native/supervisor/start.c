@@ -1,8 +1,11 @@
 #include "supervisor/start.h"
 
+#include <grp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "core/kernel.h"
+#include "core/machine.h"
 #include "core/spec.h"
 #include "supervisor/filter.h"
 
@@ -76,10 +79,21 @@ void start_streams(const int stdio[3])
             fcntl(fd, F_SETFD, FD_CLOEXEC);
 }
 
+static void become(uid_t uid, gid_t gid)
+{
+    if (setgroups(0, NULL) || setresgid(gid, gid, gid) || setresuid(uid, uid, uid))
+        die("can't become the user");
+}
+
 /* Returns once the sensor follows this process, and its filter is in force. */
 void start_confined(int link, int errors)
 {
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); /* the eBPF helper takes no other process */
+    /* A filter needs one or the other, and the eBPF helper takes no user's process without. */
+    if (kernel->is_own_machine ? setns(MACHINE_USERS, CLONE_NEWUSER) || close(MACHINE_USERS)
+                               : prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+        die("can't give up privileges");
+    if (kernel->is_own_machine)
+        become(0, 0);
     start_say(link, getpid());
     await_go(link);
     int listener = filter_install();
@@ -93,6 +107,8 @@ void start_confined(int link, int errors)
     }
     if (listener >= 0)
         close(listener);
+    if (kernel->is_own_machine)
+        become(spec->uid, spec->gid);
 }
 
 /* If the exec fails, its errno goes to `link`. */

@@ -11,3 +11,7 @@ class FirsthandError(Exception):
 
     def __str__(self) -> str:
         return "\n  ".join([self.cause, *self.remedy.splitlines()])
+
+
+class Interrupted(FirsthandError):
+    """What recorded a run has gone without a word, so the run can't be sealed as whole."""

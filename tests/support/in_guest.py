@@ -21,6 +21,7 @@ import pytest
 
 from firsthand import cli, syscalls
 from firsthand.sensors.ebpf import evaluator, helper, lsm
+from firsthand.sensors.ebpf.kernels import HostKernel
 from support.user import User
 
 PACKAGES = "recorder gateway isolation home snapshots ledger audit policy secrets agents dialects"
@@ -51,7 +52,7 @@ def loaded_once():
         importlib.import_module(f"firsthand.{name}")
     shared = helper.for_run()
     given = dict(zip(helper.FOR_COLLECTOR, shared.receive().fds, strict=True))
-    judge = evaluator.Evaluator(shared, lsm.programs_for(None))
+    judge = evaluator.Evaluator(shared, lsm.programs_for(None, HostKernel()))
     tables = [given["followed"], *map(judge.programs.descriptor, TABLES.split())]
     settings = mmap.mmap(given["settings"], SETTINGS_BYTES)
 

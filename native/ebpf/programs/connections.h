@@ -11,9 +11,20 @@ struct bpf_sock_addr {
 #define LOOPBACK __builtin_bswap32(0x7f000001)
 #define MAPPED __builtin_bswap32(0xffff)
 
-INLINE bool is_loopback(u32 address)
+GLOBAL int is_inside(u32 address)
 {
+    struct settings *set = the_settings();
+    for (u32 i = 0; set && i < NETWORKS && set->networks[i].mask; i++)
+        if ((address & set->networks[i].mask) == set->networks[i].address)
+            return true;
     return (u8)address == 127 || !address;
+}
+
+/* A container has a loopback of its own. */
+INLINE u32 gateway_address(void)
+{
+    struct settings *set = the_settings();
+    return set && set->machine_gateway ? set->machine_gateway : LOOPBACK;
 }
 
 /* Sets the port if this connection is for the gateway. */
@@ -66,8 +77,8 @@ SEC("cgroup/connect4")
 int steer_ipv4(struct bpf_sock_addr *to)
 {
     keep_address(to, AF_INET);
-    if (steer(to, is_loopback(to->user_ip4)))
-        to->user_ip4 = LOOPBACK;
+    if (steer(to, is_inside(to->user_ip4)))
+        to->user_ip4 = gateway_address();
     return 1;
 }
 
@@ -77,11 +88,12 @@ int steer_ipv6(struct bpf_sock_addr *to)
     keep_address(to, AF_INET6);
     volatile u32 *six = to->user_ip6;
     u32 high = six[0] | six[1], third = six[2], last = six[3];
-    if (!steer(to, !high && (third == MAPPED ? is_loopback(last)
+    if (!steer(to, !high && (third == MAPPED ? is_inside(last)
                                              : !third && __builtin_bswap32(last) <= 1)))
         return 1;
     bpf_setsockopt(to, 41 /* IPPROTO_IPV6 */, 26 /* IPV6_V6ONLY */, &(int){0}, sizeof(int));
-    six[0] = 0, six[1] = 0, six[2] = MAPPED, six[3] = LOOPBACK;
+    last = gateway_address();
+    six[0] = 0, six[1] = 0, six[2] = MAPPED, six[3] = last;
     return 1;
 }
 

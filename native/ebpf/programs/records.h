@@ -12,6 +12,7 @@ enum record_type {
     RECORD_WORDS,  /* the same for a piece of argv, ahead of its exec */
     RECORD_STRING, /* argument `number` of the next call, when every call is recorded */
     RECORD_REACHED, /* place `number` of the next call, as the kernel told fsnotify of it */
+    RECORD_REQUEST, /* in a microVM, the start of a write that looks like an HTTP POST */
     RECORD_POLICY = 64, /* and all above it: those of the programs that enforce */
 };
 
@@ -96,6 +97,7 @@ struct plan {
 };
 
 #define PLANS 512
+#define NETWORKS 64
 
 struct settings {
     uint64_t lost;           /* records for which there was no room */
@@ -109,6 +111,10 @@ struct settings {
     uint8_t guards_paths, guards_names; /* of Unix sockets: only the collector may connect */
     uint16_t gateway_port;   /* in network order */
     uint64_t open_writes;    /* the flags with which an open is more than a read */
+    uint32_t machine_gateway; /* in a microVM, its address. It and the next are in network order */
+    struct network {
+        uint32_t address, mask;
+    } networks[NETWORKS]; /* that the microVM has inside. A mask of 0 ends them */
     struct plan plans[PLANS];
     uint8_t steered_ports[65536 / 8];
 };

@@ -129,6 +129,19 @@ INLINE void record_call(const struct plan *plan, u64 number, const u64 args[6], 
     forget_syscall(thread);
 }
 
+#define POST 0x2f2054534f50 /* "POST /" */
+
+/* A container belongs to whoever asked its engine for it. */
+GLOBAL int send_request(u64 text, u64 size)
+{
+    struct thread *thread = this_thread();
+    struct draft *d = thread ? begin(FOR_CALLS, RECORD_REQUEST, thread) : 0;
+    if (!d || bpf_probe_read_user(d->body, size &= 0xff, (void *)text))
+        return 0;
+    d->used = size;
+    return send(d, false);
+}
+
 /* Every syscall on the machine ends here, so what is not ours must leave at once. */
 SEC("tp_btf/sys_exit")
 int on_call(u64 *context)
@@ -145,6 +158,9 @@ int on_call(u64 *context)
     if (!plan->what && !set->all_syscalls && !has_copies)
         return 0;
     take_arguments(args, registers);
+    if (set->machine_gateway && (plan->what == ON_BUFFER || plan->what == ON_SENDTO) &&
+        (s64)context[1] > 16 && user_word(args[1]) << 16 >> 16 == POST)
+        UNINTERRUPTED(send_request(args[1], context[1] < 0xff ? context[1] : 0xff));
     u32 outputs = is_output(args[0]) | is_output(args[1]) << 1 | is_output(args[2]) << 2 |
                   is_output(args[4]) << 4;
     OPAQUE(outputs);

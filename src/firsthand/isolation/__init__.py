@@ -21,6 +21,7 @@ class Kind(NamedTuple):
     isolates: bool = True
     own_kernel: bool = False  # so the host's kernel sees none of the run's processes
     checkpoints: bool = False
+    own_limits: bool = False  # it holds the run to every limit itself, with no cgroup on the host
 
 
 def _namespaces() -> type[Isolation]:
@@ -35,6 +36,12 @@ def _gvisor() -> type[Isolation]:
     return Gvisor
 
 
+def _microvm() -> type[Isolation]:
+    from firsthand.isolation.microvm.sandbox import Microvm
+
+    return Microvm
+
+
 def _none() -> type[Isolation]:
     from firsthand.isolation.none import NoIsolation
 
@@ -44,6 +51,7 @@ def _none() -> type[Isolation]:
 KINDS = {
     "namespaces": Kind(_namespaces),
     "gvisor": Kind(_gvisor, own_kernel=True, checkpoints=True),
+    "microvm": Kind(_microvm, own_kernel=True, own_limits=True),
     "none": Kind(_none, isolates=False),
 }
 

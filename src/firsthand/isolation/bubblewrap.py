@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -88,6 +88,25 @@ def mounting(mounts: list[layout.Mount], root: str = "") -> Wrapper:
         sealed.append("/")
     argv += [word for path in sealed for word in ("--remount-ro", root + path)]
     return Wrapper(argv, tuple(fds))
+
+
+def without_sockets(mounts: Iterable[layout.Mount], sockets: list[str]) -> list[layout.Mount]:
+    """For a sandbox with its own kernel, where the relay mounts a socket of its own there."""
+    return [
+        layout.Mount("file", each.path) if each.kind == "bind" and each.source in sockets else each
+        for each in mounts
+    ]
+
+
+def with_named_files(mounts: Iterable[layout.Mount], folder: Path) -> list[layout.Mount]:
+    """bubblewrap would make files that have no name, which no file server can pass on."""
+    found = list(mounts)
+    for number, mount in enumerate(found):
+        if mount.kind == "file":
+            (path := folder / f"file-{number}").write_bytes(mount.content)
+            path.chmod(mount.mode)
+            found[number] = layout.Mount("bind", mount.path, str(path))
+    return found
 
 
 def is_device(mount: layout.Mount) -> bool:

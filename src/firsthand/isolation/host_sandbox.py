@@ -38,6 +38,7 @@ class HostSandbox:
         self._guests: set[tuple[int, bytes]] = set()
         self._has_own_terminals = bool(launch.wrapper)
         self._changing = threading.Lock()
+        self.described: dict[str, str] = {}
 
         def suspended() -> None:
             if self._frozen is None:
@@ -59,6 +60,9 @@ class HostSandbox:
 
     def inside_socket(self, family: int, kind: int) -> socket.socket:
         return self._doorway.open(family, kind) if self._doorway else socket.socket(family, kind)
+
+    def hits(self) -> dict[str, int]:
+        return {}
 
     def processes(self) -> list[int]:
         return [self.pid, *_children(self.pid)]

@@ -141,6 +141,7 @@ def named(plan: Plan, store: Path, name: str) -> Iterator[None]:
     with claim(store, name) as folder:
         home = os.path.realpath(disk.make_folder(folder / "home"))
         plan.home = structs.replace(plan.home, source=home)
+        plan.lasting = os.path.realpath(folder)
         tools = f"{plan.home.path}/.local/sandbox"
         plan.env |= {variable: tools + rest for variable, rest in _TOOL_VARIABLES.items()}
         plan.env["PATH"] = f"{tools}/bin:{plan.env['PATH']}"

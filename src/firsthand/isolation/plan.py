@@ -34,6 +34,8 @@ class Plan(msgspec.Struct):
     state: list[str] = []  # the agent's own folders, which stay writable wherever they lie
     returned: list[str] = []  # host paths to which what the run writes is copied when it ends
     spare: str = ""  # a private folder of the host's, which backs the folders that start empty
+    rootfs: str = ""  # the folder that holds the system, if that is not the host's
+    lasting: str = ""  # a named sandbox's folder, in which an isolation may keep more than HOME
     env: dict[str, str] = {}
     inside_only: tuple[str, ...] = ()  # NAME=VALUE, which no command on the host may get
     sockets: list[str] = []

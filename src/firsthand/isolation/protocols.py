@@ -1,7 +1,7 @@
 """What the recorder asks of an isolation, and of the sandbox that it starts."""
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Protocol
@@ -61,6 +61,13 @@ class Sandbox(Protocol):
     @property
     def dial(self) -> Callable[[int], socket.socket] | None:
         """Connects to a port inside, and may block. None if an `inside_socket` can connect."""
+
+    @property
+    def described(self) -> Mapping[str, str]:
+        """What the record is to say of it, beside the isolation's name."""
+
+    def hits(self) -> Mapping[str, int]:
+        """How often each limit that it holds itself has been hit."""
 
     def inside_socket(self, family: int, kind: int) -> socket.socket:
         """A socket in the sandbox's network, which may listen on any port."""

@@ -81,7 +81,8 @@ def _add_devices(plan: Plan, folder: str, writable: bool) -> None:
 
 def add_system(plan: Plan, rootfs: str) -> None:
     if rootfs:
-        _add_image(plan, os.path.realpath(rootfs))
+        plan.rootfs = os.path.realpath(rootfs)
+        _add_image(plan, plan.rootfs)
     for path in ("/sys",) if rootfs else SYSTEM:
         if os.path.exists(path):
             show(plan, path, False, "system")

@@ -66,7 +66,7 @@ def _restriction(flag: str) -> Key:
 
 # By the name of the key, which is that of its field in `Options`.
 KEYS = {
-    "isolation": Key("--isolation", ("none", "namespaces", "gvisor"), ordered=True),
+    "isolation": Key("--isolation", ("none", "namespaces", "gvisor", "microvm"), ordered=True),
     "sensor": Key("--sensor", ("auto", "supervisor", "ebpf")),
     "record": Key("--record", ("lite", "full"), ordered=True),
     "hide": Key("--hide", many=True, narrows=True),

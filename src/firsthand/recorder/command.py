@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from firsthand import __version__, text
 from firsthand.agents import Profile
-from firsthand.errors import FirsthandError
+from firsthand.errors import FirsthandError, Interrupted
 from firsthand.isolation.plan import Plan
 from firsthand.isolation.protocols import Isolation, Sandbox
 from firsthand.isolation.terminal import Terminal
@@ -17,6 +17,7 @@ from firsthand.model.events import Event
 from firsthand.model.events.kernel import Open, Output
 from firsthand.model.events.run import End, Note, Start, Visible
 from firsthand.model.spec import RunSpec
+from firsthand.quantities import parse_size
 from firsthand.recorder import provenance
 from firsthand.recorder.job import Job
 from firsthand.recorder.recording import FAILURE_STATUS, TIMEOUT_STATUS, Recording
@@ -86,6 +87,8 @@ class Command:
             sockets=tuple(plan.sockets),
             rules=self._rules,
             pids=spec.pids,
+            memory=parse_size(spec.memory) if spec.memory else 0,
+            cpus=spec.cpus,
             limited=bool(spec.memory or spec.pids or spec.cpus),
             hashes=str(self._recording.store.path / "hashes"),
             all_syscalls=spec.syscalls == "all",
@@ -111,6 +114,7 @@ class Command:
         try:
             self._outcome = self.sandbox.wait()
         except FirsthandError as error:
+            self._recording.is_whole = not isinstance(error, Interrupted)
             self._recording.stop("failure", str(error))
         self._is_over = True
         self._job.close(killed=bool(self._outcome.signal))
@@ -172,7 +176,8 @@ class Command:
                 Visible(text.from_os(each.path), each.writable, each.reason) for each in shown
             ],
             protect=list(map(text.from_os, spec.protect)),
-            where=provenance.describe(spec.environ, self.sandbox.pid),
+            where=provenance.describe(spec.environ, self.sandbox.pid)
+            | dict(self.sandbox.described),
         )
 
     def _not_started(self, error: int) -> FirsthandError:

@@ -21,9 +21,11 @@ _EFFECTS = {
 class Limits(Part):
     def __init__(self, spec: RunSpec, recording: Recording, command: Command) -> None:
         self._spec, self._recording, self._command = spec, recording, command
+        kind = isolation.KINDS[spec.isolation]
         memory = parse_size(spec.memory) if spec.memory else 0
-        pids = 0 if isolation.KINDS[spec.isolation].own_kernel else spec.pids  # it counts its own
-        self._cgroups = Cgroups(recording.id, memory, pids, spec.cpus, spec.workspace)
+        pids = 0 if kind.own_kernel else spec.pids  # it counts its own
+        memory, pids, cpus = (0, 0, 0.0) if kind.own_limits else (memory, pids, spec.cpus)
+        self._cgroups = Cgroups(recording.id, memory, pids, cpus, spec.workspace)
         self._timer = None
         if spec.timeout:
             self._timer = threading.Timer(parse_duration(spec.timeout), self._time_is_up)
@@ -63,7 +65,7 @@ class Limits(Part):
         self._recording.stop("timeout", f"--timeout {self._spec.timeout} ran out")
 
     def _record_hits(self) -> None:
-        for limit, hits in self._cgroups.hits().items():
+        for limit, hits in {**self._cgroups.hits(), **self._command.sandbox.hits()}.items():
             if more := hits - self._hits.get(limit, 0):
                 self._hits[limit] = hits
                 self._recording.ledger.append(Limit(limit=limit, count=more))

@@ -251,6 +251,9 @@ class Network(Part):
         if event.protocol == "udp":
             self._callers.resolvers[event.local_port] = event.process
             return
+        if event.inside and event.port != 53:
+            return
+        host = listeners.RESOLVER if event.inside else host
         self._refusals.dialled(host)
         door = self._port
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

@@ -56,6 +56,7 @@ class Recording:
     def __init__(self, store: Store, signing_key: str = "", ran_elsewhere: bool = False) -> None:
         self.store, self.id = store, store.new_id()
         self.failure: tuple[str, str] | None = None  # End's reason and detail, if it was stopped
+        self.is_whole = True  # or else it is not sealed, and reads as interrupted
         self._signing_key, self._ran_elsewhere = signing_key, ran_elsewhere
         self._workload: Workload | None = None
         self._notices: dict[notices.Notice, None] = {}
@@ -131,7 +132,8 @@ class Recording:
 
     def _seal(self, end: End, parts: Sequence[Part], has_run: bool) -> Ending:
         self.ledger.append(end)
-        self.ledger.seal()
+        if self.is_whole:
+            self.ledger.seal()
         self.ledger.close()
         if self.ledger.failure:
             return Ending(self.id, FAILURE_STATUS, [str(self.ledger.failure)])

@@ -33,6 +33,9 @@ _REQUEST = struct.Struct("2i")
 _RELEASE, _SYNC, _SIGNAL, _REPLY, _TELL, _MOVE, _REST, _ENTER, _PASS_EXIT = range(9)
 
 _PIPE_BYTES = 1 << 20
+_MOST_BYTES = (
+    64 << 20
+)  # of one frame. An exec can have 6 MiB of arguments, and each byte take three
 
 
 class Process(Protocol):
@@ -66,7 +69,7 @@ class Channel:
         self._source, self._failed, self._complaint = source, failed, complaint
         self._changed = threading.Condition()
         self._tickets = itertools.count(first_ticket)
-        self._replies: dict[int, bytes] = {}
+        self._replies: dict[int, bytes | None] = {}  # None while one is awaited
         self._ended = False
 
     def spawn(
@@ -185,10 +188,11 @@ class Channel:
 
     def _ask(self, verb: int, data: bytes = b"") -> bytes:
         ticket = next(self._tickets) % 2**31
+        self._replies[ticket] = None
         self._request(verb, ticket, data)
         with self._changed:
-            self._changed.wait_for(lambda: self._ended or ticket in self._replies)
-            return self._replies.pop(ticket, b"")
+            self._changed.wait_for(lambda: self._ended or self._replies[ticket] is not None)
+            return self._replies.pop(ticket) or b""
 
     def _read(
         self,
@@ -200,24 +204,29 @@ class Channel:
         try:
             while len(header := frames.read(_FRAME.size)) == _FRAME.size:
                 kind, a, b, c = _FRAME.unpack(header)
+                if not 0 <= (a if kind == _EVENTS else b) <= _MOST_BYTES:
+                    raise msgspec.DecodeError("a frame has no possible size")
                 if kind == _EVENTS and len(batch := frames.read(a)) == a:
-                    emit(decoder.decode(batch))
+                    emit(_own(decoder.decode(batch)))
                 elif kind in (_SYNCED, _TOLD):
                     reply = frames.read(b)
                     with self._changed:
-                        self._replies[a] = reply
+                        if a in self._replies:
+                            self._replies[a] = reply
                         self._changed.notify_all()
                 elif kind == _EXITING and not self.killed:
                     self._request(_PASS_EXIT, 0)
                 elif kind == _STOPPED:
                     stopped()
                 elif kind == _DONE:
-                    self.outcome = Outcome(a, b, c)
+                    self.outcome = Outcome(a & 0xFF, b & 0x7F, c & 0xFFF)
             if self.outcome is None:  # before any `sync` returns, so that no snapshot misses it
                 reason = "the sensor was killed, and the run's last events may be missing"
                 emit([run.Gap(source=self._source, count=1, reason=reason)])
         except BaseException as error:  # nothing may run unrecorded
-            self.failure = error
+            is_malformed = isinstance(error, msgspec.DecodeError | UnicodeDecodeError)
+            words = "the sensor sent a malformed message, and the command was killed"
+            self.failure = FirsthandError(words) if is_malformed else error
             assert self.process is not None
             self.process.kill()
         finally:
@@ -256,6 +265,14 @@ def _decoder() -> "msgspec.msgpack.Decoder[list[Event]]":
     kinds: list[type[Event]] = [kind for kind in KINDS.values() if issubclass(kind, kernel.Act)]
     kinds += [policy.Verdict, policy.Labels, run.Gap, BinaryOutput]
     return msgspec.msgpack.Decoder(list[functools.reduce(operator.or_, kinds)])  # type: ignore[misc]
+
+
+def _own(events: list[Event]) -> list[Event]:
+    """A sensor behind another kernel may be the workload's, and these fields are the recorder's."""
+    for event in events:
+        if event.withheld or event.hearsay or (type(event) is kernel.Output and event.binary):
+            raise msgspec.DecodeError("an event has a field that no sensor sets")
+    return events
 
 
 def _spawn(launch: Launch, ends: dict[str, int], switches: dict[str, bool], errors: int) -> Process:

@@ -26,7 +26,10 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
     terminal: int | None = None
     sockets: tuple[str, ...] = ()  # Unix sockets bound outside the run that may be reached
     rules: bytes | None = None  # a compiled policy, by which each act is judged
-    pids: int = 0  # --pids, for a sandbox with its own kernel; a cgroup holds the others
+    # The limits, for a sandbox that holds the run to some itself. 0 is none.
+    pids: int = 0
+    memory: int = 0
+    cpus: float = 0
     limited: bool = False  # a limit will move the sandbox to a cgroup of its own before release
     hashes: str = ""  # a file on the host, in which large programs' hashes may outlast the run
     all_syscalls: bool = False

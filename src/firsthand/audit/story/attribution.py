@@ -54,7 +54,10 @@ class Attribution:
         if program(process.argv) == "bwrap":
             self.sharing.mounted(process.argv)
         is_entering = not process.parent and process.pid in self._story.entering
-        if is_entering or (parent and parent.owner is owners.ENTERED):
+        engines = self.sharing.engines
+        if parent and parent.id in engines.processes:
+            process.owner = engines.child(process) or parent.owner
+        elif is_entering or (parent and parent.owner is owners.ENTERED):
             process.owner = owners.ENTERED
         elif process.id in self._agents:
             self._become_agent(process)
@@ -72,6 +75,8 @@ class Attribution:
             process.owner = parent.owner
         else:
             process.owner = self._child_of(parent, process)
+        if self._shared and engines.note(process):
+            self._shared[process.id] = "engine"
         # A call that was made before firsthand attached may have asked for it.
         if process.owner.kind == "nobody" and self._story.start.attached and not process.step:
             process.owner = owners.BEFORE

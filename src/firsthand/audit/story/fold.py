@@ -191,6 +191,8 @@ class Fold:
         if isinstance(event, network.Request) and event.model:
             self._askers = {event.exchange: event.process, **dict([*self._askers.items()][:64])}
             self.story.model_hosts[event.exchange] = event.host
+        if owner and isinstance(event, kernel.Connect | kernel.Engine):
+            self._sharing.engines.see(event, owner)
         if owner and owner.call:
             match event:
                 case (

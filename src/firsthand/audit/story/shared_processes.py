@@ -4,6 +4,7 @@
 - chore: housekeeping, but only so long as it leaves the workspace and the network alone.
 - mcp: a server, which works for the call in progress of one of its own tools.
 - session: a shell that the agent keeps open, and gives each shell call to.
+- engine: a container engine, which works for the call that is its client.
 - typed: a program that one call left running, and later ones type into.
 """
 
@@ -15,10 +16,11 @@ from firsthand import agents, regex
 from firsthand.agents import housekeeping
 from firsthand.audit.story import owners
 from firsthand.audit.story.calls import Calls, Pending, by_time
+from firsthand.audit.story.engines import Engines
 from firsthand.audit.story.model import Call, Owner, Process, Story
 from firsthand.model.events import Event, kernel, model, network
 
-Shares = Literal["agent", "chore", "mcp", "session", "typed"]
+Shares = Literal["agent", "chore", "mcp", "session", "engine", "typed"]
 
 _WRITES = (kernel.Truncate, kernel.Unlink, kernel.Rename, kernel.Link, kernel.Mkdir, kernel.Chmod)
 _CONTACTS = (kernel.Connect, network.Lookup, network.Connection, network.Request)
@@ -32,6 +34,7 @@ class SharedProcesses:
     def __init__(self, story: Story, calls: Calls) -> None:
         self.shared: dict[int, Shares] = {}
         self.tools: dict[int, set[str]] = {}  # by MCP server: the names that it has listed
+        self.engines = Engines(story)
         self._story, self._calls = story, calls
         self._workspace = story.start.workspace.rstrip("/") + "/"
         profile = agents.of_run(story.start, story.agent)
@@ -110,6 +113,8 @@ class SharedProcesses:
                     self.shared[reader.id], reader.role = "typed", reader.role or "server"
 
     def _judge(self, event: Event, shares: Shares) -> Owner | None:
+        if shares == "engine":
+            return self.engines.serving()
         process = self._story.processes[event.process]
         writes = isinstance(event, _WRITES) or getattr(event, "access", "") == "write"
         paths = [path for path in (getattr(event, "to", ""), getattr(event, "path", "")) if path]

@@ -28,8 +28,8 @@ def _switch(flag: str, help: str) -> Callable[[F], F]:
 @click.option(
     "--isolation",
     type=click.Choice(list(isolation.KINDS)),
-    help="`gvisor` adds a second kernel. `none` records without isolating, for use inside a "
-    "container or VM.",
+    help="`gvisor` adds a second kernel, and `microvm` a whole machine with sudo and Docker. "
+    "`none` records without isolating, for use inside a container or VM.",
 )
 @click.option(
     "--sensor", type=click.Choice(["auto", "supervisor", "ebpf"]), help="What records the kernel."

@@ -58,6 +58,7 @@ class GvisorSandbox:
         stopped: Callable[[], None],
     ) -> None:
         self._container, self.restored = container, container.restored
+        self.described: dict[str, str] = {}
         inside = [str(programs.find(name)) for name in _INSIDE]
         launch = replace(launch, wrapper=container.build(plan, inside, launch.pids), hashes="")
         self.sensor = sensor = GvisorSensor(container, emit)
@@ -84,6 +85,9 @@ class GvisorSandbox:
     @property
     def root(self) -> str:
         return self._container.root
+
+    def hits(self) -> dict[str, int]:
+        return {}
 
     def release(self, gateway_port: int, loopback_ports: Sequence[int] = ()) -> None:
         self._remask.await_watching()

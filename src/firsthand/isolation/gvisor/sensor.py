@@ -6,10 +6,10 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from firsthand import text
 from firsthand.errors import FirsthandError
 from firsthand.isolation.gvisor.container import Container
 from firsthand.isolation.gvisor.witness import Witness
+from firsthand.isolation.relay.relayed import held_in
 from firsthand.model.events import Event
 from firsthand.sensors.channel import Channel
 from firsthand.sensors.protocols import Emit, Held, Outcome
@@ -56,9 +56,7 @@ class GvisorSensor:
 
     def held(self) -> Held:
         """As of the last sync, since a frozen sandbox can't be asked anew."""
-        time_ns, *lines = self._held.split(b"\0")[:-1] or [b"0"]
-        fields = (line.split(b" ", 2) for line in lines)
-        return int(time_ns), [(text.from_bytes(path), int(a), int(b)) for a, b, path in fields]
+        return held_in(self._held)
 
     def wait(self) -> Outcome:
         channel = self.channel

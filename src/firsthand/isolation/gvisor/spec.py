@@ -49,7 +49,7 @@ class Spec(msgspec.Struct, frozen=True):
 def make(bwrap: str, plan: Plan, folder: Path, programs: list[str], tasks: int) -> Spec:
     """`folder` is the sandbox's own. `programs` are the relay and the supervisor, on the host."""
     files = lasting.arrange(plan)
-    mounts = [_without_socket(mount, plan) for mount in files.mounts]
+    mounts = bubblewrap.without_sockets(files.mounts, plan.sockets)
     for mount in mounts:
         if mount.kind == "bind" and mount.path != "/sys" and within_any(mount.path, _GVISORS_OWN):
             _check_own(mount)
@@ -75,8 +75,7 @@ def make(bwrap: str, plan: Plan, folder: Path, programs: list[str], tasks: int) 
 
     root = str(folder / "root")
     os.mkdir(root)
-    stored = [_stored(mount, folder / f"file-{number}") for number, mount in enumerate(mounts)]
-    made = bubblewrap.mounting(stored, root)
+    made = bubblewrap.mounting(bubblewrap.with_named_files(mounts, folder), root)
     # runsc wants to be root, with its own mounts and network. It is so in this namespace alone.
     outer = [bwrap, "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
     outer += ["--unshare-net", "--unshare-ipc", "--die-with-parent", "--dev-bind", "/", "/"]
@@ -115,21 +114,6 @@ def _config(root: str, own: list[Mount], writable: bool) -> dict[str, Any]:
         },
         "linux": {"namespaces": [{"type": name} for name in ("pid", "ipc", "uts", "mount")]},
     }
-
-
-def _without_socket(mount: Mount, plan: Plan) -> Mount:
-    """The relay mounts a socket of its own there."""
-    is_socket = mount.kind == "bind" and mount.source in plan.sockets  # and no link to one
-    return Mount("file", mount.path) if is_socket else mount
-
-
-def _stored(mount: Mount, path: Path) -> Mount:
-    """bubblewrap would make a file that has no name, and runsc can't mount that again."""
-    if mount.kind != "file":
-        return mount
-    path.write_bytes(mount.content)
-    path.chmod(mount.mode)
-    return Mount("bind", mount.path, str(path))
 
 
 def _is_gvisors(mount: Mount) -> bool:

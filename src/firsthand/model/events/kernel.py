@@ -118,6 +118,7 @@ class SocketAct(Act, kw_only=True):
     port: int = 0
     path: str = ""  # of a Unix socket; an abstract name starts with @
     local_port: int = 0
+    inside: bool = False  # the address is of a network within the microVM, as containers have
 
 
 class Connect(SocketAct, tag="connect", kw_only=True):
@@ -130,6 +131,13 @@ class Bind(SocketAct, tag="bind", kw_only=True):
 
 class Listen(SocketAct, tag="listen", kw_only=True):
     pass
+
+
+class Engine(Act, tag="engine", kw_only=True):
+    """In a microVM: it wrote what reads as such a request to a container engine."""
+
+    action: Literal["start", "restart", "exec", "build"]
+    container: str = ""  # its id or name
 
 
 class Syscall(Act, tag="syscall", kw_only=True):

@@ -2,13 +2,13 @@
 
 import ctypes
 import enum
-import os
 from collections.abc import Collection, Mapping
 from ctypes import c_char, c_int32, c_uint8, c_uint16, c_uint32, c_uint64
 
 from firsthand.policy.kernel import Layout
-from firsthand.sensors.ebpf.helper import Helper
-from firsthand.sensors.ebpf.objects import Object
+from firsthand.sensors.ebpf.helper import Asked
+from firsthand.sensors.ebpf.kernels import HostKernel, Kernel
+from firsthand.sensors.ebpf.objects import Object, failure
 
 Kind = enum.IntEnum(
     "Kind",
@@ -76,18 +76,28 @@ class Evaluator:
     """native/lsm/lsm.bpf.c, with only the programs in `wanted`, none of them attached."""
 
     def __init__(
-        self, helper: Helper, wanted: Collection[str], sizes: Mapping[str, int] | None = None
+        self,
+        helper: Asked,
+        wanted: Collection[str],
+        sizes: Mapping[str, int] | None = None,
+        kernel: Kernel | None = None,
     ) -> None:
+        self._kernel = kernel or HostKernel()
         # One for each task that is in a hook at one time: the running, and the preempted.
-        self._works = 2 * (os.cpu_count() or 1) + 24
+        self._works = 2 * self._kernel.cores + 24
         sizes = {"works": self._works, **(sizes or {})}
-        self.programs = Object(helper, "lsm", sizes=sizes, only=wanted)
+        self.programs = Object(helper, "lsm", sizes=sizes, only=wanted, kernel=self._kernel)
 
     def set_policy(self, layout: Layout) -> None:
         self.programs.update(".bss", bytes(4), layout.image(self._works))
 
-    def call(self, call: Call, text: bytes = b"") -> Call:
-        """The call's spans are of `text`."""
-        call.text, call.size = text, len(text)
-        self.programs.run("told" if call.kind >= Kind.ROOT else "tried", call)
+    def call(self, call: Call, text: bytes = b"", place: bytes = b"") -> Call:
+        """The call's spans are of `text`. Raises FileNotFoundError if nothing is at its `place`."""
+        call.size, name = len(text), "told" if call.kind >= Kind.ROOT else "tried"
+        try:
+            self._kernel.run(self.programs.descriptor(name), call, text, place)
+        except OSError as error:
+            if place and isinstance(error, FileNotFoundError | ProcessLookupError):
+                raise FileNotFoundError from None
+            raise failure(f"run {name}", error.errno or 0) from error
         return call

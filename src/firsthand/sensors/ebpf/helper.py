@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 import threading
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from firsthand import text
 from firsthand.errors import FirsthandError
@@ -28,6 +28,12 @@ class Reply(NamedTuple):
     fds: list[int]  # the asker's to close
 
 
+class Asked(Protocol):
+    """A helper, here or in a microVM."""
+
+    def ask(self, *words: object, fd: int | None = None) -> Reply: ...
+
+
 class Helper:
     """All that it has put in the kernel lasts until `close`."""
 
@@ -40,7 +46,7 @@ class Helper:
                 self.process = subprocess.Popen(
                     [program],
                     env={},
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                     start_new_session=True,
@@ -66,12 +72,7 @@ class Helper:
             return self.receive()
         for fd in fds:
             os.set_inheritable(fd, False)
-        if not data:
-            raise FirsthandError("the eBPF helper was killed", OTHERWISE)
-        number, _, rest = text.from_bytes(data).partition(" ")
-        if number != "0":
-            raise _refusal(int(number), rest)
-        return Reply(rest.split(), fds)
+        return reply_of(data, fds)
 
     def close(self) -> None:
         """Returns once the run's cgroup is gone. The kernel takes longer to detach the programs."""
@@ -82,6 +83,15 @@ class Helper:
             while self._link.recv(4096):
                 pass
         threading.Thread(target=self.process.wait, name="helper", daemon=True).start()
+
+
+def reply_of(data: bytes, fds: list[int]) -> Reply:
+    if not data:
+        raise FirsthandError("the eBPF helper was killed", OTHERWISE)
+    number, _, rest = text.from_bytes(data).partition(" ")
+    if number != "0":
+        raise _refusal(int(number) & 0xFFF, text.printable(rest, keep="\n"))
+    return Reply(rest.split(), fds)
 
 
 def _refusal(number: int, said: str) -> FirsthandError:

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import ipaddress
 import os
-import signal
 import threading
 from pathlib import Path
 
@@ -14,7 +13,8 @@ from firsthand.model import hosts
 from firsthand.policy import guard_messages
 from firsthand.policy.kernel import Layout
 from firsthand.sensors.ebpf.evaluator import Call, Evaluator, Kind
-from firsthand.sensors.ebpf.helper import Helper, is_roots
+from firsthand.sensors.ebpf.helper import Asked, Helper, is_roots
+from firsthand.sensors.ebpf.kernels import Kernel
 from firsthand.sensors.protocols import Enforcer
 
 CALLED = ("told", "relayed")
@@ -56,14 +56,14 @@ def obstacle(tables: bytes) -> str:
     return Layout(tables).obstacle() or absence()
 
 
-def programs_for(layout: Layout | None) -> list[str]:
+def programs_for(layout: Layout | None, kernel: Kernel) -> list[str]:
     """Each hook taxes every process of the machine, so a policy gets only those that it needs."""
     labels = not layout or layout.has_labels
     files = labels or bool(layout and layout.names_files)
     endpoints = labels or bool(layout and layout.names_endpoints)
     hooks = [_ALWAYS, _ON_FILES * files, _ON_ENDPOINTS * endpoints, _ON_LABELS * labels]
     hooks.append("inode_free_security" * (files or endpoints))
-    if files and b"\0bpf_lsm_file_truncate\0" in Path("/sys/kernel/btf/vmlinux").read_bytes():
+    if files and kernel.has_function("bpf_lsm_file_truncate"):
         hooks.append("file_truncate")
     return [*CALLED, *" ".join(hooks).split()]
 
@@ -76,13 +76,12 @@ class KernelEnforcer:
         "thread could have put labelled data in the buffer of one that was waiting."
     )
 
-    def __init__(self, tables: bytes, helper: Helper, collector: Enforcer) -> None:
-        self._collector = collector
+    def __init__(self, tables: bytes, helper: Asked, collector: Enforcer, kernel: Kernel) -> None:
+        self._collector, self._kernel = collector, kernel
         self._layout = layout = Layout(tables)
         sizes = {} if layout.has_labels else dict.fromkeys(_SMALL, 1024)
-        self._evaluator = Evaluator(helper, programs_for(layout), sizes)
+        self._evaluator = Evaluator(helper, programs_for(layout, kernel), sizes, kernel)
         self._programs = self._evaluator.programs
-        self.root = ""  # where the run's files are seen from here
         self._lock = threading.Lock()  # the gateway may still ask while the run ends
         self._closed = False
         try:
@@ -98,9 +97,9 @@ class KernelEnforcer:
         return {name: self._programs.descriptor(name) for name in names}
 
     def enter(self) -> None:
-        """Before the command starts: paths are told from `root`."""
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the run was ended
-            self._about(Call(Kind.ROOT), b"/")
+        """Before the command starts: paths are told from its root."""
+        with contextlib.suppress(FileNotFoundError):  # the run was ended
+            self._evaluator.call(Call(Kind.ROOT), place=b"/")
 
     def tell(self, message: bytes) -> bytes:
         with self._lock:
@@ -126,11 +125,11 @@ class KernelEnforcer:
                 call = Call(Kind.ALIAS)
                 call.file.path.size = len(told.words)
                 with contextlib.suppress(FileNotFoundError):
-                    self._about(call, told.place, told.words)
+                    self._evaluator.call(call, told.words, told.place)
             case guard_messages.Kind.FILE_LABELS:
                 labels = int.from_bytes(told.address[:8], "little")
                 with contextlib.suppress(FileNotFoundError):
-                    self._about(Call(Kind.SEED_FILE, labels=labels), told.place)
+                    self._evaluator.call(Call(Kind.SEED_FILE, labels=labels), place=told.place)
             case guard_messages.Kind.AGENT_LABELS:
                 self._evaluator.call(Call(Kind.SEED_AGENT, labels=told.number))
             case guard_messages.Kind.GATE:
@@ -138,13 +137,6 @@ class KernelEnforcer:
             case _:
                 return None
         return b""
-
-    def _about(self, call: Call, place: bytes, words: bytes = b"") -> None:
-        call.number = os.open(os.fsencode(self.root) + place, os.O_PATH | os.O_NOFOLLOW)
-        try:
-            self._evaluator.call(call, words)
-        finally:
-            os.close(call.number)
 
     def _admit(self, told: guard_messages.Told) -> bytes:
         call = Call(Kind.ADMIT, number=told.local_port)
@@ -158,5 +150,5 @@ class KernelEnforcer:
         rule, effect, operation = self._layout.clause(call.clause)
         if effect == "kill" and call.result:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(call.result, signal.SIGKILL)
+                self._kernel.kill(call.result)
         return guard_messages.refusal(effect, rule, operation, hosts.join(host, told.port))

@@ -1,18 +1,16 @@
 """Uses the maps and programs of an object that root's helper has loaded."""
 
-import ctypes
 import mmap
 import os
 import struct
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from firsthand import syscalls
 from firsthand.errors import FirsthandError
-from firsthand.sensors.ebpf.helper import Helper
+from firsthand.sensors.ebpf import kernels
+from firsthand.sensors.ebpf.helper import Asked
 from firsthand.sensors.ebpf.installation import OTHERWISE
 
-_LOOKUP, _UPDATE, _RUN = 1, 2, 10  # of `enum bpf_cmd`
 _BUSY, _DISCARDED = 1 << 31, 1 << 30
 
 
@@ -27,14 +25,16 @@ class Object:
 
     def __init__(
         self,
-        helper: Helper,
+        helper: Asked,
         name: str,
         *,
         only: Collection[str] = (),
         sizes: Mapping[str, int] | None = None,
+        kernel: kernels.Kernel | None = None,
     ) -> None:
         """`only` names the programs to load, and `sizes` maps' entries if the source's won't do."""
         self._helper, self._name = helper, name
+        self._kernel = kernel or kernels.HostKernel()
         self._parts: dict[str, _Part] = {}
         helper.ask("load", name, *only, *(f"{key}={size}" for key, size in (sizes or {}).items()))
 
@@ -43,28 +43,19 @@ class Object:
         return self._part(name).fd
 
     def update(self, name: str, key: bytes, value: bytes) -> None:
+        fd, size, _ = self._part(name)
         try:
-            self._element(_UPDATE, name, key, value)
+            self._kernel.update(fd, key, value.ljust(size, b"\0"))
         except OSError as error:
-            raise _failure(f"add to {name}", error.errno or 0) from error
+            raise failure(f"add to {name}", error.errno or 0) from error
 
     def lookup(self, name: str, key: bytes) -> bytes | None:
         """Not for a map that has a value for each processor."""
+        fd, size, _ = self._part(name)
         try:
-            return self._element(_LOOKUP, name, key, b"")
+            return kernels.lookup(fd, key, size)
         except FileNotFoundError:
             return None
-
-    def run(self, name: str, context: ctypes.Structure) -> None:
-        """Runs a program of the `syscall` type in this thread. It can write to `context`."""
-        size, address = ctypes.sizeof(context), ctypes.addressof(context)
-        request = bytearray(struct.pack("I36xI4xQ", self.descriptor(name), size, address))
-        try:
-            syscalls.bpf(_RUN, request)
-        except OSError as error:
-            raise _failure(f"run {name}", error.errno or 0) from error
-        if (result := struct.unpack_from("4xi", request)[0]) < 0:
-            raise _failure(f"run {name}", -result)
 
     def probe(self, name: str, file: int, offset: int, pid: int) -> None:
         """Attaches a program to the code at that place in a file, in that process alone."""
@@ -75,20 +66,13 @@ class Object:
 
     def close(self) -> None:
         while self._parts:
-            os.close(self._parts.popitem()[1].fd)
+            self._kernel.release(self._parts.popitem()[1].fd)
 
     def _part(self, name: str) -> _Part:
         if name not in self._parts:
             words, (fd,) = self._helper.ask("get", self._name, name)
-            self._parts[name] = _Part(fd, *map(int, words))
+            self._parts[name] = _Part(fd, *(min(int(word), 1 << 28) for word in words))
         return self._parts[name]
-
-    def _element(self, command: int, name: str, key: bytes, value: bytes) -> bytes:
-        part = self._part(name)
-        both = ctypes.create_string_buffer(key + value, len(key) + part.value_size)
-        at = ctypes.addressof(both)
-        syscalls.bpf(command, bytearray(struct.pack("IQQ", part.fd, at, at + len(key))))
-        return both.raw[len(key) :]
 
 
 class Ring:
@@ -114,5 +98,5 @@ class Ring:
             self._consumed[0] = position + (length + 15 & ~7)
 
 
-def _failure(action: str, number: int) -> FirsthandError:
+def failure(action: str, number: int) -> FirsthandError:
     return FirsthandError(f"eBPF: can't {action} ({os.strerror(number)})", OTHERWISE)

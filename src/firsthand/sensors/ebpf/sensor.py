@@ -8,6 +8,7 @@ from firsthand.errors import FirsthandError
 from firsthand.sensors.channel import Channel
 from firsthand.sensors.ebpf import helper
 from firsthand.sensors.ebpf.installation import OTHERWISE
+from firsthand.sensors.ebpf.kernels import HostKernel
 from firsthand.sensors.protocols import Enforcer
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Ebpf:
         self.sync = self.channel.sync
         self.switches = {"debuggers": not strict and rules is None}
         self._kernel: KernelEnforcer | None = None
+        self._host = HostKernel()
         self._given: dict[str, int] = {}
         self._helper = helper.for_run()
         try:
@@ -56,7 +58,7 @@ class Ebpf:
             if rules is not None:
                 from firsthand.sensors.ebpf import lsm
 
-                self._kernel = lsm.KernelEnforcer(rules, self._helper, self.channel)
+                self._kernel = lsm.KernelEnforcer(rules, self._helper, self.channel, self._host)
                 self.caveats.append(self._kernel.caveat)
         except BaseException:
             self.close()
@@ -73,8 +75,7 @@ class Ebpf:
             if not limited:
                 self._begin_enclosing()
         self._let_go()  # so that the helper notices when the collector has ended
-        if self._kernel:
-            self._kernel.root = f"/proc/{first}/root"
+        self._host.root = f"/proc/{first}/root"
 
     def enter(self) -> None:
         self._enclose()
@@ -112,9 +113,13 @@ class Ebpf:
                 ) from error
 
 
+def is_witnessed(loaded: set[str]) -> bool:
+    return "on_name_freed" in loaded and bool(loaded & {"on_notice", "in_fsnotify"})
+
+
 def _weaknesses(loaded: set[str], isolated: bool) -> list[str]:
     """By the programs that the kernel took."""
-    witnessed = isolated and "on_name_freed" in loaded and loaded & {"on_notice", "in_fsnotify"}
+    witnessed = isolated and is_witnessed(loaded)
     guarded = {"guard_connect", "guard_send"} <= loaded or not isolated
     return [UNWITNESSED] * (not witnessed) + [UNGUARDED] * (not guarded)
 

@@ -21,7 +21,7 @@ from firsthand.errors import FirsthandError
 
 DATA, WRITTEN, END, DEAF, DATAGRAM = range(5)
 FILE_PART, START, LISTEN, DIAL, RESIZE, STOP, PARK, UNPARK, RESTORED = range(5, 14)
-ANSWER, ACCEPTED, EXITED, ENTER = range(14, 18)
+ANSWER, ACCEPTED, EXITED, ENTER, ERRAND = range(14, 19)
 MOST_DATA, WINDOW = 64 << 10, 256 << 10
 
 _HEADER = struct.Struct("3I")
@@ -64,7 +64,7 @@ class Link:
         self._channels: dict[int, _Channel] = {}
         self._by_fd: dict[int, _Channel] = {}
         self._listeners: dict[int, Listener] = {}
-        self._answers: dict[int, tuple[int, int] | None] = {}
+        self._answers: dict[int, bytes | None] = {}
         # Odd, and unlike those of any recorder that had this sandbox before a restore.
         self._ids = itertools.count(int.from_bytes(os.urandom(4)) >> 2 | 1 | 1 << 30, 2)
         self._heard, self._unsent = bytearray(), bytearray()
@@ -114,7 +114,7 @@ class Link:
         """The listener's id, and its port."""
         id = next(self._ids)
         self._listeners[id] = listener
-        return id, self._ask(LISTEN, id, place)
+        return id, _number(self._ask(LISTEN, id, place)) & 0xFFFF
 
     def dial(self, port: int) -> socket.socket:
         with self._changed:
@@ -127,7 +127,7 @@ class Link:
                 raise
         return theirs
 
-    def park(self, seconds: float) -> bool:
+    def park(self, seconds: int) -> bool:
         """Returns when both pipes are empty between two frames, as they stay until `unpark`, and
         tells whether the terminal inside is raw."""
         with self._changed:
@@ -137,7 +137,7 @@ class Link:
                 self._settle(channel)
             self._send(PARK, id := next(self._ids))
             self._deferred = bytearray()
-            return bool(self._answer(id, seconds))
+            return bool(_number(self._answer(id, seconds)))
 
     def unpark(self) -> None:
         with self._changed:
@@ -150,6 +150,14 @@ class Link:
         """Takes over the relay, new or restored. It is parked, but answers, until `unpark`."""
         self._ask(RESTORED, next(self._ids), struct.pack(f"{len(kept)}I", *kept))
 
+    def errand(self, request: bytes, seconds: int) -> bytes:
+        *parts, last = (request[at : at + MOST_DATA] for at in range(0, len(request), MOST_DATA))
+        with self._changed:
+            for part in parts:
+                self._send(ERRAND, 0, part)
+            self._send(ERRAND, id := next(self._ids), last)
+            return self._answer(id, seconds)
+
     def give_up(self) -> None:
         """What the sandbox has left to say need no longer wait for a reader."""
         with self._changed:
@@ -161,18 +169,22 @@ class Link:
         """Until the relay has gone, and what it sent is passed on."""
         self._thread.join()
 
-    def _ask(self, verb: int, id: int, data: bytes) -> int:
+    def _ask(self, verb: int, id: int, data: bytes) -> bytes:
         with self._changed:
             self._send(verb, id, data)
             return self._answer(id, None)
 
-    def _answer(self, id: int, seconds: float | None) -> int:
+    def _answer(self, id: int, seconds: int | None) -> bytes:
+        """The seconds are counted one by one, so those for which we were suspended don't count."""
         self._answers[id] = None
-        self._changed.wait_for(lambda: self._over or self._answers[id], seconds)
-        error, port = self._answers.pop(id) or (errno.EPIPE if self._over else errno.ETIMEDOUT, 0)
+        for _ in itertools.count() if seconds is None else range(seconds):
+            if self._changed.wait_for(lambda: self._over or self._answers[id], 1):
+                break
+        answer = self._answers.pop(id)
+        error = _number(answer) if answer else errno.EPIPE if self._over else errno.ETIMEDOUT
         if error:
-            raise OSError(error, os.strerror(error))
-        return port
+            raise OSError(error & 0xFFF, os.strerror(error & 0xFFF))
+        return (answer or b"")[_NUMBER.size :]
 
     def _send(self, verb: int, id: int = 0, data: bytes = b"") -> None:
         if not self._over:
@@ -269,7 +281,7 @@ class Link:
         while len(heard) - at >= _HEADER.size:
             verb, id, length = _HEADER.unpack_from(heard, at)
             if length > MOST_DATA:
-                raise FirsthandError("firsthand's relay inside gVisor sent a malformed message")
+                raise FirsthandError("the sandbox's relay sent a malformed message")
             if len(heard) < (end := at + _HEADER.size + length):
                 break
             self._heed(verb, id, bytes(heard[end - length : end]))
@@ -280,7 +292,7 @@ class Link:
 
     def _heed(self, verb: int, id: int, data: bytes) -> None:
         if verb == ANSWER and id in self._answers:
-            self._answers[id] = _PAIR.unpack(data)
+            self._answers[id] = data
             self._changed.notify_all()
         elif verb == ACCEPTED:
             self._accept(id, *_PAIR.unpack(data))
@@ -362,3 +374,7 @@ class Link:
         if channel := self._channels.get(id):
             channel.reads = channel.writes = False
             self._settle(channel)
+
+
+def _number(data: bytes) -> int:
+    return int.from_bytes(data[: _NUMBER.size], "little")

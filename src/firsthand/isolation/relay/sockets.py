@@ -1,4 +1,4 @@
-"""Sockets inside gVisor, as the gateway sees them. The relay has the real ones."""
+"""Sockets inside the sandbox, as the gateway sees them. The relay has the real ones."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import struct
 from collections import deque
 from typing import Any
 
-from firsthand.isolation.gvisor.link import DATAGRAM, Link
+from firsthand.isolation.relay.link import DATAGRAM, Link
 
 _PLACE = struct.Struct("3H")
 _MOST_WAITING = 8192
@@ -86,9 +86,9 @@ class NamedSocket:
         # Held, as a mount would hold it: the run may be able to change where the path leads.
         self._socket = os.open(path, os.O_PATH | os.O_NOFOLLOW)
 
-    def open(self) -> None:
+    def open(self, root: str) -> None:
         place = _PLACE.pack(socket.AF_UNIX, socket.SOCK_STREAM, 0)
-        self._link.listen(place + os.fsencode(self._path), self)
+        self._link.listen(place + os.fsencode(root + self._path), self)
 
     def arrive(self, channel: int, port: int) -> None:
         with socket.socket(socket.AF_UNIX) as connection:

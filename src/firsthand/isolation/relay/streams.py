@@ -14,7 +14,7 @@ import threading
 import tty
 
 from firsthand.isolation.guests import AS_STDOUT, NOTHING, ON_TERMINAL, PIPED
-from firsthand.isolation.gvisor.link import DATA, RESIZE, Link
+from firsthand.isolation.relay.link import DATA, RESIZE, Link
 
 STDIN, STDOUT, STDERR, TERMINAL = range(7, 11)
 _END_OF_FILE = b"\x04"
