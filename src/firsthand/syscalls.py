@@ -11,6 +11,7 @@ import signal
 _NUMBERS = {
     "prctl": (157, 167),
     "bpf": (321, 280),
+    "syncfs": (306, 267),
     "memfd_create": (319, 279),
     "copy_file_range": (326, 285),
     "pidfd_send_signal": (424, 424),
@@ -43,6 +44,10 @@ def pidfd_send_signal(process: int, number: int) -> None:
         signal.pidfd_send_signal(process, number)
     else:
         _call("pidfd_send_signal", process, number, 0, 0)
+
+
+def syncfs(descriptor: int) -> None:
+    _call("syncfs", descriptor)
 
 
 def prctl(option: int, value: int) -> None:

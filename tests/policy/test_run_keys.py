@@ -62,13 +62,21 @@ def test_every_key_becomes_its_option():
     schema = YAML().load(REPOSITORY / "src/firsthand/policy/schema.json")
     jsonschema.validate(YAML().load(EVERY_KEY), schema)
     found = changed(load(user=EVERY_KEY), env=["C"])
-    assert found.keys() == run_keys.ALL.keys()
+    assert found.keys() == run_keys.ALL.keys() - {"image"}  # which would replace rootfs
     assert found["env"] == ["A", "B=1", "C"] and found["publish"] == [3000]
     assert found["secrets"] == ["ONE=one.example", "TWO=two.example", "TWO=too.example"]
     assert found["secret_commands"] == ["TWO=pass show two"]
     assert (found["rootfs"], found["signing_key"]) == ("/h/images/one", "/user/key.pem")
     assert found["ssh_agent"] is True and found["fail_on"] == "medium"
     assert set(run_keys.KEYS["isolation"].choices) == set(isolation.KINDS)
+
+
+def test_the_last_layer_to_name_a_system_chooses_it():
+    assert changed(load(user="rootfs: /one", project="image: box:1")) == {"image": "box:1"}
+    assert changed(load(user="image: box:1"), rootfs="/one") == {"rootfs": "/one"}
+    assert changed(load(False, user="rootfs: /one", project="image: box:1")) == {"rootfs": "/one"}
+    with pytest.raises(FirsthandError, match="both name the system"):
+        load(user="rootfs: /one\nimage: box:1")
 
 
 def test_an_untrusted_file_only_narrows():

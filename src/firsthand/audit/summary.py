@@ -96,6 +96,8 @@ def caveats(story: Story, status: str) -> list[tuple[str, str]]:
             "The evidence is worth only as much as the container or machine around it."
         )
         said.append(("not isolated", words))
+    if story.start.image:
+        said.append(("image", f"The system was {story.start.image}"))
     said += _interventions(story)
     if story.start.record == "lite":
         said.append(("lite", LITE))

@@ -26,7 +26,7 @@ from firsthand.snapshots import History
 _KEPT = ("syscalls", "hash_only", "any_workspace", "domain", "protect", "hide", "untrusted_prompt")
 _LIMITS = ("memory", "pids", "cpus", "tokens", "timeout")
 # These name the host's files. Whoever made a bundle doesn't get to choose among those.
-_OF_THE_HOST = ("mounts", "rootfs", "signing_key")
+_OF_THE_HOST = ("mounts", "rootfs", "image", "signing_key")
 _WITH_CHECKPOINTS = ("isolation", "checkpoints", "checkpoint_budget")
 _NAMED = 5
 
@@ -203,8 +203,8 @@ class Origin:
             self.lost.append("the GPG agent")
         if given.gh_login:
             self.lost.append("gh's login")
-        if given.rootfs and not options.rootfs:
-            self.lost.append(f"the system image {given.rootfs}")
+        if (system := self.start.image or given.rootfs) and not (options.image or options.rootfs):
+            self.lost.append(f"the system image {system}")
         if not self.was_isolated:
             self.lost.append(
                 "files outside the workspace, and variables: the parent had no sandbox"

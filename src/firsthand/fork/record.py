@@ -46,7 +46,9 @@ def record_fork(parent: Reader, request: Request, detached: bool = False) -> End
 def _record(origin: Origin, detached: bool, from_memory: bool) -> Ending:
     flags, request = origin.flags(), origin.request
     origin.check_endpoints(flags)
-    parent = Parent(origin.start.run, origin.workspace, origin.home)
+    parent = Parent(
+        origin.start.run, origin.workspace, origin.home, image_digest=origin.start.image_digest
+    )
     with new_recording(flags.signing_key) as recording, ExitStack() as stack:
         if detached:
             printed.divert(recording.scratch)

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from firsthand.isolation import parent_folders
-from firsthand.isolation.paths import MOST_LINKS, clear_way
+from firsthand.isolation.paths import MOST_LINKS, clear_way, resolved
 from firsthand.isolation.plan import Bind, Plan
 from firsthand.model.paths import within, within_any
 
@@ -49,10 +49,10 @@ def mounts(plan: Plan) -> list[Mount]:
     for path, content in plan.stand_ins.items():
         if _backing(plan, path):
             add_stand_in(plan, path, content)
-        elif not shows(plan, path):
+        elif not shows(plan, path) and _past_links(plan, path, binds) == path:
             found.append(Mount("file", path, content=content))
     for path, content in plan.files.items():
-        if place := _place(path, binds):
+        if (real := _past_links(plan, path, binds)) and (place := _place(real, binds)):
             found.append(Mount("file", place, content=content))
     for mount in list(found):
         outer = _holder(os.path.dirname(mount.path), binds)
@@ -182,6 +182,19 @@ def _free(path: str, binds: list[Bind]) -> bool:
     """Whether something can be made at this path without touching the host's files."""
     holder = _holder(path, binds)
     return holder is None or (holder.reason in _PRIVATE and holder.path != path)
+
+
+def _past_links(plan: Plan, path: str, binds: list[Bind]) -> str:
+    """An image's links are followed here, since bubblewrap could follow one to the host's files."""
+
+    def readlink(step: str) -> str:
+        if not _free(step, binds):
+            return os.readlink(_on_host(step, binds))
+        if step not in plan.links:
+            raise FileNotFoundError(step)
+        return plan.links[step]
+
+    return resolved(path, readlink) if plan.rootfs else path
 
 
 def _place(path: str, binds: list[Bind]) -> str:

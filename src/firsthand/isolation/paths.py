@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 MOST_LINKS = 40  # as the kernel allows
@@ -24,17 +24,29 @@ def clear_way(folder: str, relative: str) -> Path:
 
 def links_along(path: str) -> Iterator[str]:
     """The real location of each symbolic link that is followed on the way to `path`."""
+    return (step for step, is_link in _follow(path, os.readlink) if is_link)
+
+
+def resolved(path: str, readlink: Callable[[str], str]) -> str:
+    """Where a path leads in another tree than the host's. Empty if its links go round."""
+    return next((step for step, is_link in _follow(path, readlink) if not is_link), "")
+
+
+def _follow(path: str, readlink: Callable[[str], str]) -> Iterator[tuple[str, bool]]:
+    """Each link on the way, and then the end."""
     reached, rest = "/", path.split("/")
     followed = 0
     while rest and followed < MOST_LINKS:
         step = os.path.normpath(os.path.join(reached, rest.pop(0)))
         try:
-            target = os.readlink(step)
+            target = readlink(step)
         except OSError:
             reached = step
             continue
-        yield step
+        yield step, True
         followed += 1
         rest[:0] = target.split("/")
         if target.startswith("/"):
             reached = "/"
+    if not rest:
+        yield reached, False

@@ -35,6 +35,7 @@ class Plan(msgspec.Struct):
     returned: list[str] = []  # host paths to which what the run writes is copied when it ends
     spare: str = ""  # a private folder of the host's, which backs the folders that start empty
     rootfs: str = ""  # the folder that holds the system, if that is not the host's
+    image: str = ""  # what `rootfs` was pulled as, with its digest
     lasting: str = ""  # a named sandbox's folder, in which an isolation may keep more than HOME
     env: dict[str, str] = {}
     inside_only: tuple[str, ...] = ()  # NAME=VALUE, which no command on the host may get

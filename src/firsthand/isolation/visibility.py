@@ -8,7 +8,7 @@ from pathlib import Path
 
 from firsthand.errors import FirsthandError
 from firsthand.isolation import layout
-from firsthand.isolation.paths import links_along
+from firsthand.isolation.paths import links_along, resolved
 from firsthand.isolation.plan import Bind, Plan
 from firsthand.model.paths import within, within_any
 
@@ -110,17 +110,53 @@ def _add_image(plan: Plan, image: str) -> None:
             continue
         if entry.is_symlink():
             plan.links[path] = os.readlink(entry.path)
-        elif entry.is_dir() and os.listdir(entry.path) and not within(plan.workspace.path, path):
+        elif entry.is_dir() and os.listdir(entry.path):
             plan.binds.append(Bind(entry.path, path, False, "system"))
     for path in ("/var/lib", "/var/cache"):
         if os.path.isdir(image + path) and os.path.realpath(image + path) == image + path:
             plan.binds.append(Bind(image + path, path, False, "system"))
+    for path in (plan.workspace.path, plan.home.path):
+        _make_room(plan, path)
+
+
+def is_in_image(image: str, path: str) -> bool:
+    real = resolved(path, lambda step: os.readlink(image + step))
+    return bool(real) and os.path.exists(image + real)
+
+
+def _make_room(plan: Plan, path: str) -> None:
+    """Nothing can be mounted where an image has no such place, so each folder of the image's on
+    the way is shown entry by entry. A link on the way would lead the mount elsewhere."""
+    for bind in [each for each in plan.binds if each.reason == "system"]:
+        if bind.source == plan.rootfs + bind.path and within(path, bind.path):
+            plan.binds.remove(bind)
+            folder = bind.path
+            while folder != path and _is_folder(plan.rootfs + folder):
+                onward = f"{folder}/{path[len(folder) :].split('/')[1]}"
+                for entry in os.scandir(plan.rootfs + folder):
+                    if (inner := f"{folder}/{entry.name}") == onward:
+                        continue
+                    if entry.is_symlink():
+                        plan.links[inner] = os.readlink(entry)
+                    else:
+                        plan.binds.append(Bind(entry.path, inner, False, "system"))
+                folder = onward
+    for link in [each for each in plan.links if within(path, each)]:
+        del plan.links[link]
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def show(plan: Plan, path: str, writable: bool, reason: str) -> None:
     """Shows what `path` leads to at its real place, with the links that lead there."""
-    plan.links.update({link: os.readlink(link) for link in links_along(path)})
     real = os.path.realpath(path)
+    for each in (*links_along(path), real) if plan.rootfs and reason != "system" else ():
+        is_asked = each == real and reason in ("mount", "git")
+        if is_asked or not within_any(each, SYSTEM):
+            _make_room(plan, each)
+    plan.links.update({link: os.readlink(link) for link in links_along(path)})
     if real in plan.unneeded and real in plan.withheld:
         plan.withheld.remove(real)
     is_covered = within_any(os.path.dirname(real), plan.unneeded) and not layout.shows(plan, real)
@@ -132,7 +168,7 @@ def show(plan: Plan, path: str, writable: bool, reason: str) -> None:
 def _add_account(plan: Plan, passwd: Path) -> None:
     """Programs fail for a user with no name, and a directory service is out of reach inside.
     ssh also takes HOME from here."""
-    if passwd.is_symlink() or not os.access(passwd, os.R_OK):
+    if passwd.is_symlink() or not passwd.is_file() or not os.access(passwd, os.R_OK):
         return
     uid, gid = os.getuid(), os.getgid()
     try:

@@ -32,6 +32,7 @@ class Options(
     gpg_agent: bool = False
     sandbox: str = ""
     rootfs: str = ""
+    image: str = ""
     save_settings: bool = False
 
     allow_hosts: Sequence[str] = ()

@@ -18,6 +18,7 @@ class Parent(msgspec.Struct, frozen=True):
     workspace: str
     home: str
     is_rechecked: bool = False
+    image_digest: str = ""
 
 
 class RunSpec(Options, frozen=True, kw_only=True):
@@ -25,6 +26,7 @@ class RunSpec(Options, frozen=True, kw_only=True):
 
     parent: str  # a run's id, or empty
     rechecks: str = ""  # likewise
+    image_digest: str = ""  # what `image` was for the parent
     home: str  # where the command finds its HOME
     environ: Mapping[str, str]  # the user's, on the host, with --env
     isolated: bool

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from firsthand.errors import FirsthandError
-from firsthand.model import hosts
+from firsthand.model import hosts, image_reference
 from firsthand.policy import yaml_nodes
 from firsthand.policy.syntax import Entry
 from firsthand.policy.yaml_nodes import Node
@@ -75,6 +75,7 @@ KEYS = {
     "gpg_agent": _grant("--gpg-agent", "mounts"),
     "sandbox": Key("--sandbox"),
     "rootfs": Key("--rootfs", sections=("mounts",)),
+    "image": Key("--image", sections=("mounts",), check=image_reference.parse),
     "save_settings": _grant("--save-settings"),
     "unread_hosts": Key("--unread-host", many=True, check=hosts.parse),
     "publish": Key("--publish", many=True, sections=("hosts",), check=_port),
@@ -89,6 +90,8 @@ KEYS = {
     "pause_on_finding": Key("--pause-on-finding", _SEVERITIES),
     "signing_key": Key("--signing-key"),
 }
+# Each names the system, so a later layer's takes the place of the other.
+SYSTEMS = ("image", "rootfs")
 # It has no key of its own: a file gives it under `secrets`.
 COMMANDS = "secret_commands"
 ALL = KEYS | {COMMANDS: Key("--secret-command", many=True, sections=("secrets",), check=_variable)}
@@ -111,6 +114,8 @@ def read(nodes: dict[str, Node]) -> dict[str, list[Entry]]:
             ]
         else:
             found[name] = [_entry(x, key, x.text()) for x in (node.items() if key.many else [node])]
+    if all(name in found for name in SYSTEMS):
+        raise nodes["image"].error("`image` and `rootfs` both name the system", "Leave one out.")
     return found
 
 

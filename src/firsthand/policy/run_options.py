@@ -8,7 +8,7 @@ from typing import Any
 
 from firsthand.model.events.policy import Layer
 from firsthand.model.options import Options
-from firsthand.policy.run_keys import ALL, COMMANDS
+from firsthand.policy.run_keys import ALL, COMMANDS, SYSTEMS
 from firsthand.policy.syntax import Entry, Place
 
 # Whether a layer may make a change that widens: given the key, its sections, the entry and trust.
@@ -56,6 +56,8 @@ class RunOptions:
             self.for_every_project.add(value)
         if name == "env" and layer.layer not in _OWN_LAYERS:
             self.env_of_others.add(value)
+        for other in SYSTEMS if name in SYSTEMS and value else ():
+            self.words.pop(other, None)
         if key.many:
             self.lists[name] = list(dict.fromkeys([*self.lists.get(name, ()), value]))
         else:

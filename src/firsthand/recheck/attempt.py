@@ -4,6 +4,7 @@ The copy stands at the workspace's own path, so a virtual environment or an edit
 leads to the copy. There is no key, no network, and nothing of the host's that can be written.
 """
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from firsthand.gateway.credentials.placeholders import MARK
 from firsthand.home import nearby_secrets
 from firsthand.isolation import environment, persistent
 from firsthand.isolation.plan import Bind, Plan
+from firsthand.isolation.visibility import is_in_image
 from firsthand.ledger import Reader, Store
 from firsthand.ledger.keys import Checkpoint
 from firsthand.model.events.recheck import Recheck, Tests
@@ -33,6 +35,7 @@ from firsthand.recorder.part import Part
 from firsthand.recorder.record import new_recording
 from firsthand.recorder.recording import Recording
 from firsthand.recorder.resolve import load_policy, resolve
+from firsthand.recorder.system_image import SystemImage
 from firsthand.recorder.wiring import Setup, wire
 from firsthand.secrets import is_secret_file, redactor_of
 from firsthand.secrets.names import is_secret_name
@@ -41,7 +44,7 @@ from firsthand.snapshots import History
 MOST_NAMED = 1000  # paths in each list of the `recheck` event
 _KEPT = ("any_workspace", "hide", "memory", "pids", "cpus")
 # These name the host's files. Whoever made a bundle doesn't get to choose among those.
-_OF_THE_HOST = ("rootfs", "signing_key")
+_OF_THE_HOST = ("rootfs", "image", "signing_key")
 _MOUNT_DEPTH = 4  # to which a mounted folder is searched for secret files
 _WORDS: dict[Tests, str] = {
     "original": "on its final code, with its original tests",
@@ -64,7 +67,13 @@ def record_attempt(attempt: Attempt) -> str:
     """Call it as `record`. Returns the new run's id."""
     with Store.default().open(attempt.run) as rechecked:
         start, flags = rechecked.start, _flags(rechecked, attempt)
-        parent = Parent(start.run, flags.workspace, text.to_os(start.home), is_rechecked=True)
+        parent = Parent(
+            start.run,
+            flags.workspace,
+            text.to_os(start.home),
+            is_rechecked=True,
+            image_digest=start.image_digest,
+        )
         # The project's policy may be the run's work, and the user's only grants what is unwanted.
         layers = [
             x for x in locations.present(flags.workspace, os.environ) if x[0] == "organisation"
@@ -73,9 +82,22 @@ def record_attempt(attempt: Attempt) -> str:
         spec = _closed(resolve(flags, policy, parent))
         with new_recording(spec.signing_key) as recording:
             setup = dataclasses.replace(Setup.of(spec, policy, recording), profile=Profile(name=""))
+            setup = _with_a_shell(setup, recording)
             event = _write_files(rechecked, attempt, setup.plan)
             clean = _Clean(recording, setup.plan, event)
             return recording.run(*wire(setup, recording, Inheritance(after=clean))).run
+
+
+def _with_a_shell(setup: Setup, recording: Recording) -> Setup:
+    """sh has no `source`, and a small system may have no bash."""
+    spec, rootfs = setup.spec, setup.spec.rootfs
+    if spec.image:
+        with contextlib.closing(SystemImage(spec, recording, setup.plan)) as image:
+            rootfs = image.rootfs
+    if not rootfs or any(is_in_image(rootfs, f"{each}/bash") for each in ("/bin", "/usr/bin")):
+        return setup
+    setup.plan.command[0] = "sh"
+    return dataclasses.replace(setup, spec=replace(spec, command=("sh", *spec.command[1:])))
 
 
 def _flags(rechecked: Reader, attempt: Attempt) -> Options:
@@ -87,14 +109,10 @@ def _flags(rechecked: Reader, attempt: Attempt) -> Options:
         for each in start.visible
         if is_own and each.reason == "mount" and not within(each.path, start.workspace)
     ]
-    # sh has no `source`, and a small system may have no bash.
-    has_bash = not (rootfs := is_own and start.options.get("rootfs")) or any(
-        os.path.lexists(f"{rootfs}{folder}/bash") for folder in ("/bin", "/usr/bin")
-    )
     return Options.of(
         {name: start.options[name] for name in names if name in start.options}
         | {
-            "command": ["bash" if has_bash else "sh", "-c", text.to_os(attempt.script)],
+            "command": ["bash", "-c", text.to_os(attempt.script)],
             "workspace": text.to_os(start.workspace),
             "isolation": start.isolation if is_own and kind and kind.isolates else "namespaces",
             "timeout": attempt.timeout,

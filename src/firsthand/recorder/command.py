@@ -168,6 +168,7 @@ class Command:
             workspace=text.from_os(plan.workspace.path),
             home=text.from_os(plan.home.path),
             isolation=spec.isolation,
+            image=plan.image,
             sensor=self.sandbox.sensor.name,
             record=spec.record,
             env={text.from_os(name): text.from_os(value) for name, value in plan.env.items()},

@@ -36,9 +36,10 @@ class Confinement(Part):
         plan: Plan,
         profile: Profile,
         add_folders: Callable[[], None] | None = None,
+        add_image: Callable[[], None] | None = None,
     ) -> None:
         """`add_folders` mounts those that the agent is told to work in."""
-        self._add_folders = add_folders
+        self._add_folders, self._add_image = add_folders, add_image
         self._spec, self._recording, self._plan = spec, recording, plan
         self._profile = profile
         self._held = contextlib.ExitStack()
@@ -97,7 +98,10 @@ class Confinement(Part):
                 "Start from another folder, or move the store with FIRSTHAND_HOME.",
             )
         plan.spare = str(self._recording.scratch / "spare")
-        visibility.add_system(plan, spec.rootfs)
+        if self._add_image:
+            self._add_image()
+        else:
+            visibility.add_system(plan, spec.rootfs)
         is_hidden = path_patterns.predicate(spec.hide, spec.workspace, spec.home)
         self._git = git = GitInside(plan, self._spec.environ, is_hidden)
         git.show_repository(writable=not spec.review)

@@ -47,6 +47,7 @@ def checks() -> Iterator[Check]:
     for name, kind in isolation.KINDS.items():
         if kind.own_kernel:
             yield _check(name, partial(_isolation, name))
+    yield _check("--image", _images)
     yield _check("kernel rules", kernel_rules)
     for controller, flag in limits.FLAGS.items():
         yield _check(flag, partial(limits.examine, controller))
@@ -114,6 +115,12 @@ def _ebpf() -> str:
     except FirsthandError as error:
         return f"{recorded}, which needs `--sensor ebpf` here.\n{error.cause}"
     return f"{recorded}, which is the default without rules"
+
+
+def _images() -> str:
+    from firsthand.images import pull
+
+    return pull.examine(os.environ)
 
 
 def _isolation(name: str) -> str:

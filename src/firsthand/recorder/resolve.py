@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 from firsthand import isolation
 from firsthand.errors import FirsthandError
 from firsthand.isolation import environment
-from firsthand.model import hosts
+from firsthand.model import hosts, image_reference
 from firsthand.model.options import Options, check_name
 from firsthand.model.spec import Parent, RunSpec
 from firsthand.recorder.recording import say
@@ -29,6 +29,7 @@ _NEED_A_SANDBOX = {
     "publish": "--publish",
     "sandbox": "--sandbox",
     "rootfs": "--rootfs",
+    "image": "--image",
 }
 
 
@@ -38,7 +39,7 @@ def resolve(
     _check(flags, needs_workspace=not parent)
     workspace, home = _folders(flags, parent)
     joined = _under(policy, flags, parent, is_trial) if policy else flags
-    environ = {**os.environ, **environment.asked(os.environ, joined.env)}
+    environ = {**os.environ, **environment.asked(os.environ, _for_the_host(joined, parent))}
     if joined.secret_commands:
         from firsthand.recorder import secret_commands
 
@@ -51,6 +52,7 @@ def resolve(
         **values,
         parent=parent.run if parent else "",
         rechecks=parent.run if parent and parent.is_rechecked else "",
+        image_digest=parent.image_digest if parent and joined.image else "",
         home=home,
         environ=MappingProxyType(environ),
         isolated=isolation.KINDS[joined.isolation].isolates,
@@ -81,6 +83,13 @@ def user_home(environ: Mapping[str, str]) -> str:
             home = pwd.getpwuid(os.getuid()).pw_dir
     home = os.path.realpath(home or "/")
     return "/home/user" if home == "/" else home
+
+
+def _for_the_host(options: Options, parent: Parent | None) -> list[str]:
+    """A parent's PATH and the like may be its image's, which must not choose the host's files."""
+    names = [each.partition("=")[0] for each in options.env] if parent and options.image else []
+    of_image = {name for name in names if environment.is_passed(name) or environment.steers(name)}
+    return [each for each in options.env if each.partition("=")[0] not in of_image]
 
 
 def _folders(flags: Options, parent: Parent | None) -> tuple[str, str]:
@@ -122,7 +131,7 @@ def _as_far_as_present(joined: Options, flags: Options) -> Options:
     for name in dict.fromkeys(each.partition("=")[0] for each in unset):
         say(f"the policy's secret {name} is not exported, so the run doesn't get it")
     if not isolation.KINDS[joined.isolation].isolates:
-        joined = replace(joined, publish=flags.publish, sandbox=flags.sandbox, rootfs=flags.rootfs)
+        joined = replace(joined, publish=flags.publish, sandbox=flags.sandbox, rootfs="", image="")
     return replace(
         joined,
         env=[each for each in joined.env if "=" in each or each in (*os.environ, *flags.env)],
@@ -157,6 +166,13 @@ def _check(flags: Options, needs_workspace: bool) -> None:
     if min(flags.pids, flags.cpus, flags.tokens) < 0:
         raise FirsthandError("a limit is below zero", "Leave it out to have none.")
     check_name(flags.name)
+    if flags.image and flags.rootfs:
+        raise FirsthandError(
+            "--image and --rootfs both name the system",
+            "Leave one of the two out. Nothing was run.",
+        )
+    if flags.image:
+        image_reference.parse(flags.image)
     if flags.record == "lite" and flags.syscalls == "all":
         raise FirsthandError(
             "--record lite leaves out what --syscalls all asks for",

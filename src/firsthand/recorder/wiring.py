@@ -191,7 +191,11 @@ def wire(
     around_step = checkpoints.around_step if checkpoints else contextlib.nullcontext
     files = Files(spec, recording, plan, profile, command, inherited.files, around_step)
     state = AgentState(spec, recording, plan, profile, lends=not inherited.has_home)
-    referred = answers = pasted = guards = None
+    referred = answers = pasted = guards = image = None
+    if spec.image:
+        from firsthand.recorder.system_image import SystemImage
+
+        image = SystemImage(spec, recording, plan)
     if spec.isolated and profile.guard_hooks:
         from firsthand.recorder.guard_watch import GuardWatch
 
@@ -243,7 +247,14 @@ def wire(
         enforcement,
         tokens,
         AgentNotice(spec, profile),
-        Confinement(spec, recording, plan, profile, referred.add_folders if referred else None),
+        Confinement(
+            spec,
+            recording,
+            plan,
+            profile,
+            referred.add_folders if referred else None,
+            image.add_system if image else None,
+        ),
         state,
         Packages(spec, recording, plan, keys, network, is_strangers=inherited.is_strangers),
         referred,
@@ -265,6 +276,7 @@ def wire(
         Alerts(spec, recording, pause.see_finding if spec.pause_on_finding else None),
         pause,
         Control(recording.scratch, controls),
+        image,  # below all that read the plan's variables, since it adds a stranger's
         inherited.after,
         checkpoints,
         reach,  # last, so that a restored sandbox is going by the time it is reached

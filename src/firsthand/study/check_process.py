@@ -50,6 +50,7 @@ def _check(message: dict[str, Any]) -> str:
             timeout=message["timeout"],
             any_workspace=bool(start.options.get("any_workspace")),
             rootfs=str(start.options.get("rootfs", "")),
+            image=start.image,
             mounts=[
                 text.to_os(each.path)
                 for each in start.visible

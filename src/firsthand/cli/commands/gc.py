@@ -1,5 +1,6 @@
 import click
 
+from firsthand.images import space
 from firsthand.ledger import Store
 from firsthand.progress import Progress
 from firsthand.quantities import format_duration, format_size, parse_duration, parse_size
@@ -18,8 +19,8 @@ def command(
 ) -> None:
     """Free space in the store.
 
-    With no limits given or saved, it removes no run: only content that no run refers to. It
-    never removes a live run, the newest, or one that has the only copy of a file. `rm` does.
+    With no limits given or saved, it removes no run: only content and images that no run refers to.
+    It never removes a live run, the newest, or one that has the only copy of a file. `rm` does.
 
     \b
       firsthand gc --retention 30d --dry-run
@@ -42,11 +43,14 @@ def command(
 
     with Progress("going through the store"):
         done = retention.reclaim(store, kept, dry_run)
+        images = list(space.reclaim(store, [run.id for run, _ in done.runs], dry_run))
     removed, freed = ("would remove", "would free") if dry_run else ("removed", "freed")
     for verb, runs in ((removed, done.runs), ("would keep" if dry_run else "kept", done.kept)):
         for run, why in runs:
             click.echo(printable(f"{verb} {run.id}{f' ({run.name})' if run.name else ''}: {why}"))
     click.echo(f"{freed} {format_size(done.bytes)}, leaving {format_size(done.size)}")
+    for line in images:
+        click.echo(printable(line))
     days = kept.retention / 86400
     period = f"{days:g} d" if days >= 1 else format_duration(kept.retention) if days else "none"
     click.echo(

@@ -46,6 +46,7 @@ def _switch(flag: str, help: str) -> Callable[[F], F]:
 @_switch("ssh-agent", "Forward your SSH agent, with your known hosts.")
 @_switch("gpg-agent", "Forward your GPG agent, to sign commits.")
 @click.option("--sandbox", metavar="NAME", help="Keep HOME and installed tools under this name.")
+@click.option("--image", metavar="REFERENCE", help="Use an OCI image, as debian:12, as the system.")
 @click.option("--rootfs", metavar="FOLDER", help="Use an unpacked image as the system.")
 @_switch("save-settings", "Bring the agent's changed settings back out.")
 @_many("--allow-host", "allow_hosts", "HOST[:PORT]", "Allow a name, glob, CIDR or preset.")

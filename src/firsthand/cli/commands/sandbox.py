@@ -4,13 +4,15 @@ import click
 
 from firsthand import text
 from firsthand.errors import FirsthandError
+from firsthand.images.cache import Cache
 from firsthand.isolation import persistent
 from firsthand.ledger import Store, disk
+from firsthand.quantities import format_size
 
 
 @click.group()
 def command() -> None:
-    """Manage named sandboxes and package caches.
+    """Manage named sandboxes, package caches and images.
 
     \b
       firsthand run --sandbox web -- npm install -g typescript
@@ -56,3 +58,17 @@ def clear_caches() -> None:
     caches = Store.default().path / persistent.CACHES
     for name in os.listdir(caches) if caches.exists() else ():
         disk.remove_tree(caches / name)
+
+
+@command.command("clear-images")
+def clear_images() -> None:
+    """Delete the cached images, but for those of live runs and named sandboxes.
+
+    \b
+      firsthand sandbox clear-images
+    """
+    cache = Cache(Store.default().path)
+    for image in cache.remove(keep=cache.of_sandboxes()):
+        click.echo(text.printable(f"removed {image.name} ({format_size(image.size)})"))
+    for image in cache.images():
+        click.echo(text.printable(f"kept {image.name}: a live run or a named sandbox has it"))

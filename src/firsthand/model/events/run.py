@@ -44,6 +44,7 @@ class Start(Event, tag="start", kw_only=True):
     workspace: str
     home: str
     isolation: str
+    image: str = ""  # the system's, as NAME[:TAG]@DIGEST
     sensor: str
     record: str = "full"  # or lite: without Output, and without Opens to read that were allowed
     env: dict[str, str] = msgspec.field(default_factory=dict)  # as the command got it
@@ -58,6 +59,10 @@ class Start(Event, tag="start", kw_only=True):
     @property
     def is_launched(self) -> bool:
         return not (self.imported_ns or self.attached)
+
+    @property
+    def image_digest(self) -> str:
+        return self.image.partition("@")[2]
 
     def require_launched(self, lack: str) -> None:
         if not self.is_launched:

@@ -14,8 +14,8 @@ class Tool(NamedTuple):
 
 _NO_ROOT = "the system is read-only inside, and there is no root"
 _INSTALL = (
-    "install the package outside, which shows inside at once; or use --rootfs FOLDER with an image "
-    "that has it, or install under HOME and keep that with --sandbox NAME"
+    "install the package outside, which shows inside at once; or use --image or --rootfs with a "
+    "system that has it, or install under HOME and keep that with --sandbox NAME"
 )
 _ASK = (
     "Install into the workspace or HOME, as with a venv, npm or conda, or ask the user to install "
