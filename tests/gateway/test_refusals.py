@@ -90,6 +90,14 @@ def test_a_denied_name_is_never_asked_for_outside(user, name_server, record):
     assert lookups == {("secret.denied.test", "egress"), ("allowed.test", "")}
 
 
+def test_a_query_for_a_service_is_judged_by_its_host(user, record):
+    names = ["_http._tcp.allowed.test", "_http._tcp.denied.test", "_http.x.allowed.test"]
+    script = "; ".join(f"{need('busybox')} nslookup -type=srv {name}" for name in names)
+    user.sh(script, "--allow-host", "allowed.test", status=None)
+    denied = {e.host: e.denied for e in record("lookup")}
+    assert [denied[name] for name in names] == ["", "egress", "egress"]
+
+
 def test_dns_answers_over_tcp_too(user, record):
     script = "RES_OPTIONS=use-vc getent ahostsv4 example.test"
     assert user.sh(script).stdout.startswith("198.18.0.1 ")

@@ -180,11 +180,11 @@ class Server:
             host=self._config.secrets.scrub_text(query.name),
             record=query.record,
             answers=[address] if address else [],
-            denied="" if local else self._config.access.lookup(query.host),
+            denied="" if local else self._config.access.lookup(query.subject),
         )
         if event.denied and query.host:
             resolvers = self._config.callers.resolvers
-            self._config.looked_up(query.host, lambda: process or resolvers.get(port, 0))
+            self._config.looked_up(query.subject, lambda: process or resolvers.get(port, 0))
         if process is None:
             self._journal.add_lookup(event, port)
         else:

@@ -5,6 +5,7 @@ query leaves, a refusal can be read at the connection, and an address tells the 
 """
 
 import ipaddress
+import re
 import struct
 from typing import NamedTuple
 
@@ -24,6 +25,12 @@ class Query(NamedTuple):
     host: str  # the same, or "" if it is no host's name
     record: str
     question: bytes
+
+    @property
+    def subject(self) -> str:
+        """The host that it is about. apt asks for `_http._tcp.HOST` before it asks for HOST."""
+        is_service = self.record == "SRV"
+        return re.sub(r"^_[\w-]{1,15}\._(tcp|udp)\.", "", self.host) if is_service else self.host
 
 
 def parse_query(packet: bytes) -> Query | None:
