@@ -27,7 +27,7 @@ _KEPT = ("syscalls", "hash_only", "any_workspace", "domain", "protect", "hide", 
 _LIMITS = ("memory", "pids", "cpus", "tokens", "timeout")
 # These name the host's files. Whoever made a bundle doesn't get to choose among those.
 _OF_THE_HOST = ("mounts", "rootfs", "image", "signing_key")
-_WITH_CHECKPOINTS = ("isolation", "checkpoints", "checkpoint_budget")
+_WITH_OWN_KERNEL = ("isolation", "checkpoints", "checkpoint_budget")
 _NAMED = 5
 
 
@@ -109,7 +109,8 @@ class Origin:
         if self.start.described:
             agent_files.check_present(self.start.agent, os.environ, self.workspace)
         names = [*_KEPT, *_LIMITS, *(() if self.parent.is_bundle else _OF_THE_HOST)]
-        names += _WITH_CHECKPOINTS if isolation.takes_checkpoints(given.isolation) else ()
+        kind = isolation.KINDS.get(given.isolation)
+        names += _WITH_OWN_KERNEL if kind and kind.own_kernel else ()
         kept: dict[str, Any] = {name: getattr(given, name) for name in names}
         presets = [host for host in given.allow_hosts if host in hosts.PRESETS]
         kept |= {
