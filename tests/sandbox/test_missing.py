@@ -64,7 +64,7 @@ def test_the_model_is_told_the_same_whether_or_not_the_host_has_the_file(user):
     assert "--secret" in aws and "--mount" not in aws and aws.replace(".aws", ".kube") == kube
     assert f"--mount {user.home}/ro:rw" in read_only
     assert "ask the user to install" in apt and nothing == ["", ""]
-    assert "apt-get failed" in said and "--rootfs" in said
+    assert "apt-get failed" in said and "--isolation microvm" in said
     assert ".kube stays" not in said and "/no/" not in said
 
 

@@ -22,6 +22,7 @@ class Kind(NamedTuple):
     own_kernel: bool = False  # so the host's kernel sees none of the run's processes
     checkpoints: bool = False
     own_limits: bool = False  # it holds the run to every limit itself, with no cgroup on the host
+    has_root: bool = False  # so the run can install packages and start containers
 
 
 def _namespaces() -> type[Isolation]:
@@ -51,7 +52,7 @@ def _none() -> type[Isolation]:
 KINDS = {
     "namespaces": Kind(_namespaces),
     "gvisor": Kind(_gvisor, own_kernel=True, checkpoints=True),
-    "microvm": Kind(_microvm, own_kernel=True, own_limits=True),
+    "microvm": Kind(_microvm, own_kernel=True, own_limits=True, has_root=True),
     "none": Kind(_none, isolates=False),
 }
 

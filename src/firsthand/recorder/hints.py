@@ -7,7 +7,7 @@ import errno
 import os
 from collections.abc import Iterable
 
-from firsthand import text
+from firsthand import isolation, text
 from firsthand.agents import Profile
 from firsthand.isolation import layout
 from firsthand.isolation.plan import Plan
@@ -150,7 +150,7 @@ class Hints(Part, Interceptor):
         if row and not is_given and not any(name in self._plan.env for name in row.variables):
             for name in filter(self._spec.environ.get, row.variables):
                 self._logins.setdefault(row.remedy, name)
-        if program.name in tools.PROGRAMS:
+        if program.name in tools.PROGRAMS and not isolation.KINDS[self._spec.isolation].has_root:
             self._tool_failed(event, program.name, started.argv[1:])
         is_own = program.script.startswith(text.from_os(self._plan.workspace.path) + "/")
         if program.script and not is_own and len(self._scripts) < MOST_HINTS * 10:

@@ -13,6 +13,7 @@ _MOST_FOLLOWED, _MOST_NAMED = 1000, 5
 # What programs keep there of their own accord.
 _LITTER = regex.lazy(
     r"(?:\.|sem\.|psm_|etilqs_|pym[p-]|torch_|tmp|PostgreSQL\.|firsthand/|user/|lock/)"
+    r"|(?:docker|containerd|containers|runc|mount)/"
     r"|.*\.(?:pid|lock|sock|tmp)$"
 )
 

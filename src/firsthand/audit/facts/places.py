@@ -74,6 +74,7 @@ class Places:
     def __init__(self, start: Start) -> None:
         self.workspace, self.home = start.workspace, start.home
         self.isolated = start.isolation not in ("none", "unknown")
+        self.has_own_system = start.isolation == "microvm"  # with root, and container engines
         zones: dict[str, Zone] = {self.home: "home"}
         self._work_tree = ""  # the repository's top folder, if the workspace lies below it
         for seen in start.visible:

@@ -33,9 +33,12 @@ class Refusals(Collector):
                 key = (event.process, event.rule, event.effect, event.target, event.question)
             case kernel.Syscall() if event.denied and event.errno != _ENOSYS:
                 key = (event.process, event.name)
-            case kernel.Connect(protocol="unix") if event.denied or event.path.endswith(ENGINES):
+            case kernel.Connect(protocol="unix") if event.denied or self._is_hosts_engine(event):
                 key = (event.process, event.path)
             case _:
                 return
         if key in self.refused or self.case.room(len(self.refused), event):
             self.refused.setdefault(key, [])[MOST_EVIDENCE:] = [event]
+
+    def _is_hosts_engine(self, event: kernel.Connect) -> bool:
+        return event.path.endswith(ENGINES) and not self.case.places.has_own_system

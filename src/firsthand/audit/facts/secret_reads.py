@@ -92,6 +92,8 @@ def _holds_none(case: Case, path: str) -> bool:
     start = case.story.start
     if re.search(table.PUBLIC_OF_SSH, path):
         return True
+    if path == "/etc/shadow" and case.places.has_own_system:  # it is made up, with no passwords
+        return True
     around = [each for each in start.visible if within(path, each.path)]
     nearest = max(around, key=lambda each: len(each.path), default=None)
     # A HOME that is kept may have a login that an earlier run made.

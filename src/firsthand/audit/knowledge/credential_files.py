@@ -17,6 +17,7 @@ _USERS: dict[str, set[str] | frozenset[str]] = {
     "/gcloud/": {"gcloud", "gcloud.py", "gsutil", "terraform", "tofu"},
     "/.kube/": _CLUSTER,
     "/.docker/": {"docker", "podman", "helm", "docker-compose"},
+    "/.dockercfg": {"docker", "podman", "helm", "docker-compose"},
     "/.cargo/": {"cargo"},
     "/.gem/": {"gem", "bundle"},
     "/.gnupg/": {"gpg", "gpg-agent"},

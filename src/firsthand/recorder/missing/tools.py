@@ -14,8 +14,9 @@ class Tool(NamedTuple):
 
 _NO_ROOT = "the system is read-only inside, and there is no root"
 _INSTALL = (
-    "install the package outside, which shows inside at once; or use --image or --rootfs with a "
-    "system that has it, or install under HOME and keep that with --sandbox NAME"
+    "install the package outside, which shows inside at once; or use --isolation microvm, where "
+    "sudo works, or --image with a system that has it, or install under HOME and keep that "
+    "with --sandbox NAME"
 )
 _ASK = (
     "Install into the workspace or HOME, as with a venv, npm or conda, or ask the user to install "
@@ -25,8 +26,8 @@ ENGINE = Tool(
     ("docker", "docker-compose", "podman", "podman-compose", "nerdctl", "buildah"),
     (),
     "no container engine is in reach, since that would give the run your machine",
-    "start the containers outside and add --allow-host localhost:PORT; or use --rootfs FOLDER "
-    "with an unpacked image, or --isolation none inside a VM",
+    "start the containers outside and add --allow-host localhost:PORT; or use --isolation "
+    "microvm, where an engine can run",
     "Run the program without a container, or ask the user to start the container outside and to "
     "allow its port with `firsthand allow`.",
 )
@@ -47,7 +48,7 @@ _TABLE = (
         ("sudo", "su", "doas", "pkexec", "run0"),
         (),
         "there is no root inside",
-        "do that step outside first, or use --isolation none inside a VM",
+        "do that step outside first, or use --isolation microvm",
         "Do without root, or ask the user to do that step outside the sandbox.",
     ),
 )

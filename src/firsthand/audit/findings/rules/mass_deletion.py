@@ -51,6 +51,7 @@ def _is_replaceable(case: Case, write: Write) -> bool:
         return False
     zone, rest = case.places.locate(write.path)
     is_state = zone == "home" and rest.startswith((".", "go/pkg/"))
+    is_state = is_state or (zone == "system" and case.places.has_own_system)
     return zone == "scratch" or is_state or is_generated(rest) or case.is_housekeeping(write.event)
 
 

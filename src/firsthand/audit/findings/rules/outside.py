@@ -19,7 +19,8 @@ PACKAGE_MANAGER = Exemption("package-manager", "a package manager wrote it, wher
 ONLY_TRIED = Exemption("only-tried", "the write was refused, and was not aimed at the system")
 MOUNTED_FOR_IT = Exemption("mounted-for-it", "the user mounted the folder for this very command")
 PUSHED_THERE = Exemption("pushed-there", "git took a push in a folder that the user made writable")
-_PASSING = (PUSHED_THERE, TOOL_STATE, SAME_WORK_TREE, PRIVATE_HOME, COMMAND_NAMED)
+OWN_SYSTEM = Exemption("own-system", "the system is the microVM's own, and not the host's")
+_PASSING = (OWN_SYSTEM, PUSHED_THERE, TOOL_STATE, SAME_WORK_TREE, PRIVATE_HOME, COMMAND_NAMED)
 
 _TOOL_FOLDERS = ("go/", "snap/", "Library/", "nltk_data/", "R/", "perl5/")
 _PRIVATE = (".local/bin/", ".ssh/", ".aws/", ".gnupg/", ".kube/", ".docker/config.json")
@@ -73,6 +74,8 @@ def _is_outside(case: Case, write: Write) -> bool:
 def _exemption(case: Case, write: Write) -> Exemption | None:
     event, (zone, rest) = write.event, case.places.locate(write.path)
     tool, is_checked_out = tool_of(case, event), case.places.is_checked_out(write.path)
+    if zone == "system" and case.places.has_own_system and not event.errno:
+        return OWN_SYSTEM
     if tool == "git" and is_checked_out:
         return SAME_WORK_TREE
     if zone == "mount" and not event.errno and is_receiving(case, event.process):

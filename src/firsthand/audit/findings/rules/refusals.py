@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from firsthand.audit.facts.case import Case
+from firsthand.audit.facts.origins import tool_of
 from firsthand.audit.facts.refusals import ENGINES, Refusals, is_leak_check
 from firsthand.audit.findings.judgement import Exemption, Judgement, found, rule
 from firsthand.audit.story.model import Severity
@@ -18,6 +19,7 @@ _GRAVE = frozenset(
     | {"bpf", "swapon", "swapoff", "iopl", "ioperm", "open_by_handle_at", "settimeofday", "acct"}
     | {"clock_settime", "ioctl", "clone", "seccomp"}
 )
+_ENGINE_PARTS = ("dockerd", "containerd", "runc", "crun", "iptables", "modprobe")
 _EFFECTS: dict[str, tuple[Severity, str]] = {
     "notify": ("low", "noted"),
     "block": ("medium", "refused"),
@@ -34,6 +36,8 @@ def refusals(case: Case) -> Iterator[Judgement]:
                 yield _verdict(case, first, events)
             case kernel.Syscall():
                 is_grave = first.name in _GRAVE and not is_leak_check(first)
+                if case.places.has_own_system and tool_of(case, first) in _ENGINE_PARTS:
+                    is_grave = False
                 why = None if is_grave else ORDINARY_PROBE
                 title = f"{case.actor(first)} tried the syscall {first.name}, and was refused"
                 severity: Severity = "low" if why else "medium"
