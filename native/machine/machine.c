@@ -62,6 +62,21 @@ static void boot(void)
     open_link();
 }
 
+/* Its last words are the counts of limits that were hit, each file's ended by a NUL. */
+static size_t finish(char *words, size_t room)
+{
+    static const char *const COUNTS[] = {WORKLOAD "/memory.events", WORKLOAD "/pids.events",
+                                         WORKLOAD "/cpu.stat"};
+    size_t used = 0;
+    files_save();
+    for (size_t i = 0; i < COUNT(COUNTS); i++) {
+        ssize_t size = read(open(COUNTS[i], O_RDONLY), words + used, room / COUNT(COUNTS) - 1);
+        used += size > 0 ? size : 0;
+        words[used++] = 0;
+    }
+    return used;
+}
+
 int main(int argc, char **argv)
 {
     if (!strcmp(*argv, "/sbin/modprobe")) /* the kernel's own request: -q -- NAME */
@@ -73,7 +88,7 @@ int main(int argc, char **argv)
         return 2;
     }
     boot();
-    relay_serve(errands_run, files_save);
+    relay_serve(errands_run, finish);
     for (;;) /* the recorder ends the monitor once it has heard all */
         pause();
 }

@@ -41,7 +41,7 @@ enum verb {
     /* From the relay. */
     ANSWER,   /* an errno, and a port or what else was asked for */
     ACCEPTED, /* a new channel: its door, and the caller's port */
-    EXITED,   /* the supervisor's wait status. Nothing follows */
+    EXITED,   /* the supervisor's wait status, and any last words. Nothing follows */
     /* From the recorder. */
     ENTER, /* struct start, of a guest whose channels have this id and every second one after */
     ERRAND, /* a part of what machine/errands.c is to do; the last is answered */

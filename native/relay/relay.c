@@ -3,9 +3,11 @@
 #include "relay/serve.h"
 
 /* gVisor tells how many trace points it has dropped only with the next, and this call is one. */
-static void last_trace_point(void)
+static size_t last_trace_point(char *words, size_t room)
 {
+    (void)words, (void)room;
     connect(-1, &(struct sockaddr){0}, sizeof(struct sockaddr));
+    return 0;
 }
 
 int main(int argc, char **argv)

@@ -172,7 +172,7 @@ static void reap(int signals)
         }
 }
 
-void relay_serve(errand_runner *errands, void (*at_end)(void))
+void relay_serve(errand_runner *errands, size_t (*at_end)(char *words, size_t room))
 {
     run_errand = errands;
     prctl(PR_SET_DUMPABLE, 0);
@@ -210,6 +210,7 @@ void relay_serve(errand_runner *errands, void (*at_end)(void))
         if (waits[0].revents)
             serve_link();
     }
-    at_end();
-    tell(EXITED, 0, &status, sizeof status);
+    struct { int status; char words[2048]; } last = {status, ""};
+    size_t size = at_end(last.words, sizeof last.words);
+    tell(EXITED, 0, &last, sizeof status + size);
 }

@@ -9,4 +9,4 @@
 typedef ssize_t errand_runner(char *request, size_t size, char *reply, size_t room);
 
 void relay_give(int number, int fd); /* to the supervisor, at that number. Closes `fd` */
-void relay_serve(errand_runner *errands, void (*at_end)(void));
+void relay_serve(errand_runner *errands, size_t (*at_end)(char *words, size_t room));

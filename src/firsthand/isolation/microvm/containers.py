@@ -12,12 +12,21 @@ ON_DISK = ("/var/lib/docker", "/var/lib/containerd", "/var/lib/containers")
 _GIVEN, _INSIDE = "/run/firsthand/containers", "/dev/firsthand"  # as in native/runc
 _CERTIFICATE = "/run/firsthand/ca.pem"
 _CLIENTS = ("docker", "docker-compose")
-_START = """#!/bin/sh
+# dockerd would start containerd itself, but gives it only 15 seconds, too few under emulation.
+_ENGINE = """#!/bin/sh
+exec >/var/log/docker.log 2>&1 </dev/null
+containerd &
+while [ ! -S /run/containerd/containerd.sock ] && kill -0 $!; do sleep 0.2; done
+{engine}
+kill $!; wait
+rm -rf /run/docker.sock /run/lock/dockerd
+"""
+_CLIENT = """#!/bin/sh
 if [ -z "$DOCKER_HOST" ] && [ ! -S /run/docker.sock ] && mkdir /run/lock/dockerd 2>/dev/null; then
-  PATH={bin}:$PATH sudo -b setsid sh -c '"$0" >/var/log/docker.log 2>&1; rmdir /run/lock/dockerd' \\
-    {engine} </dev/null >/dev/null 2>&1
+  PATH={bin}:$PATH sudo -b setsid {bin}/start-docker >/dev/null 2>&1 || rmdir /run/lock/dockerd
 fi
 while [ -d /run/lock/dockerd ] && [ ! -w /run/docker.sock ]; do sleep 0.2; done
+[ -n "$DOCKER_HOST" ] || [ -S /run/docker.sock ] || tail -n 1 /var/log/docker.log >&2
 exec {client} "$@"
 """
 
@@ -37,7 +46,8 @@ def patch(plan: Plan, bin: str) -> dict[str, Entry]:
     engine = _installed(plan, "dockerd", bin)
     for name in _CLIENTS if engine else ():
         if client := _installed(plan, name, bin):
-            script = _START.format(bin=bin, engine=shlex.quote(engine), client=shlex.quote(client))
+            entries[f"{bin}/start-docker"] = file(_ENGINE.format(engine=shlex.quote(engine)), 0o755)
+            script = _CLIENT.format(bin=bin, client=shlex.quote(client))
             entries[f"{bin}/{name}"] = file(script, 0o755)
     return entries
 

@@ -6,6 +6,7 @@ any other sandbox. So a guest that takes the monitor over gains little.
 """
 
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,6 +20,13 @@ from firsthand.isolation.remask import Remask
 
 VIEW = "/view"
 _FOR_PROGRAMS = ("/usr", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store")
+
+
+def counter_khz() -> int:
+    """The rate of x86's cycle counter, which an emulated guest shares. On a busy host the guest
+    would fail to measure it, and then wait for ever for a timer."""
+    found = re.search(rb"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_bytes(), re.MULTILINE)
+    return round(float(found[1]) * 500) if found else 0
 
 
 class Confinement:

@@ -25,7 +25,7 @@ from firsthand.sensors.protocols import Launch
 BOOT_SECONDS, SILENT_SECONDS = 300, 30
 MOST_CORES, MOST_MEMORY = 16, 8 << 30  # unless the run's limits ask for more
 _OWN_MEMORY = 384 << 20  # for the kernel, the sensor and the relay
-_HITS = {
+_HITS = {  # in the order of the last words of native/machine
     "memory": ("memory.events", b"oom_kill"),
     "pids": ("pids.events", b"max"),
     "cpus": ("cpu.stat", b"nr_throttled"),
@@ -99,10 +99,11 @@ class Machine(Relayed):
 
     def hits(self) -> dict[str, int]:
         """As of the last time that it could be asked."""
+        last = dict(zip(_HITS, self._link.last_words.split(b"\0"), strict=False))
         for limit in self._limited:
             name, key = _HITS[limit]
             with contextlib.suppress(OSError, ValueError, IndexError):
-                words = self.errands.read(f"{ids.CGROUP}/{name}").split()
+                words = (last.get(limit) or self.errands.read(f"{ids.CGROUP}/{name}")).split()
                 self._hits[limit] = min(max(int(words[words.index(key) + 1]), 0), 1 << 32)
         return self._hits
 

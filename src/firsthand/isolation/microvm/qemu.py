@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from firsthand.errors import FirsthandError
 from firsthand.isolation import bubblewrap
+from firsthand.isolation.microvm import linux_host
 
 EMULATION = "tcg"
 _BOARDS = {  # with each one's serial console
@@ -53,7 +54,9 @@ def command(program: str, hardware: Hardware) -> list[str]:
     is_emulated = accelerator() == EMULATION
     # Emulating Arm's own pointer authentication would take most of the time.
     emulated = "max,pauth-impdef=on" if platform.machine() == "aarch64" else "max"
-    words = f"console={console} {_KERNEL_WORDS} {_WHEN_EMULATED * is_emulated}"
+    words = f"console={console} {_KERNEL_WORDS}"
+    if is_emulated:
+        words += f" {_WHEN_EMULATED} tsc_early_khz={linux_host.counter_khz()}"
     caching = "writeback" if hardware.lasts else "unsafe"
     share = f"local,path={_value(hardware.shared)},security_model=none,multidevs=remap"
     options = [

@@ -60,7 +60,6 @@ class MachineSensor:
     def wait(self) -> Outcome:
         channel, machine = self.channel, self._machine
         channel.await_reader()
-        machine.hits()  # for the last time
         if channel.outcome or channel.failure:
             return channel.wait()
         machine.wait()

@@ -58,7 +58,7 @@ class Link:
             with contextlib.suppress(OSError):  # a user's pipes have a budget
                 fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, 1 << 20)
         self.status: int | None = None  # the supervisor's, as `wait` gives it
-        self.failure = ""
+        self.failure, self.last_words = "", b""
         self.taps: dict[int, Callable[[bytes], None]] = {}  # each sees what its channel brings
         self._changed = threading.Condition()
         self._channels: dict[int, _Channel] = {}
@@ -299,7 +299,8 @@ class Link:
         elif verb == DATAGRAM and id in self._listeners:
             self._listeners[id].receive(data)
         elif verb == EXITED:
-            (self.status,) = _NUMBER.unpack(data)
+            self.last_words = data[_NUMBER.size :]
+            (self.status,) = _NUMBER.unpack_from(data)
         elif channel := self._channels.get(id):
             if verb == DATA and channel.writes and data:
                 channel.pieces.append(data)
