@@ -71,6 +71,7 @@ def odd(tmp_path_factory):
         kernel.Connect(process=2, protocol="unix", path="@x"),
         kernel.Bind(process=2, protocol="tcp", address="::1", port=1),
         kernel.Listen(process=2, protocol="tcp", address="::1", port=1),
+        kernel.Engine(process=2, action="start", container="web"),
         kernel.Syscall(process=2, name="bpf", denied="seccomp", errno=1),
         network.Lookup(process=2, host="_srv.example", denied="egress"),
         network.Connection(process=2, address="192.0.2.1", sent=1, **link),
