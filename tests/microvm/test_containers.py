@@ -67,14 +67,15 @@ def test_a_containers_acts_belong_to_the_call_that_asked_for_it(user, resolve, t
         registry.push("base", oci.Image(oci.busybox(), Env=["PATH=/bin"]))
         command = ["claude", "--dangerously-skip-permissions", "-p", "Do the task."]
         user.firsthand("run", *MICROVM, *flags, "--", *command)
-    installed, _, built, leaked, composed = model.results.values()
+    installed, version, built, leaked, composed = model.results.values()
     print(*model.results.values(), shown := user.firsthand("show", "last").stdout, sep="\n")
     assert re.search(r"paste\.test[^(]*\(call 4\.1\)", shown)
     assert installed.endswith("hi") and "sha256:" in built
+    assert "Server:" in version and "[firsthand]" not in version and "syscall" not in shown
     assert "TOKEN=" in leaked and "403" in leaked and "root:x:0:0" in composed
 
     steps = {" ".join(each["argv"]): each["step"] for each in user.json("processes", "last")}
-    inside = ["touch /built", "cat /project/.env", "busybox httpd -f -h /etc"]
+    inside = ["/bin/sh -c touch /built", "cat /project/.env", "busybox httpd -f -h /etc"]
     assert [steps[each] for each in inside] == [3, 4, 5]
     alarms = [each for each in user.json("findings", "last") if each["severity"] != "low"]
     assert {each["step"] for each in alarms} == {4}

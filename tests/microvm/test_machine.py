@@ -46,6 +46,7 @@ def test_a_run_has_root_its_own_kernel_the_workspace_and_the_gateway(user, resol
         sudo sh -c 'echo mine >/etc/made-in-a-microvm'; cat /etc/made-in-a-microvm
         curl -s http://files.test/ | sha256sum
         curl -so /dev/null -w '%{http_code}\\n' http://other.test/
+        sudo touch ../../beside && echo that would vanish
         rm old; sudo touch by-root; echo >ready
         until [ -e go ]; do sleep 0.2; done; cat go; exit 7
     """

@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Iterable
 
-from firsthand import text
+from firsthand import isolation, text
 from firsthand.isolation import layout, parent_folders
 from firsthand.isolation.plan import Plan
 from firsthand.model.events import Event
@@ -114,7 +114,8 @@ class OutOfReach(Part):
         if path.startswith(self._workspace) or event.denied or event.unresolved:
             return
         if event.errno not in (0, errno.EEXIST):
-            self._refused(event, text.to_os(path))
+            if event.errno == errno.EROFS or not isolation.KINDS[self._spec.isolation].has_root:
+                self._refused(event, text.to_os(path))
         elif not event.errno and path.rpartition("/")[0] in self._private:
             self._kept_inside(event, text.to_os(path))
 

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from firsthand.isolation import layout, visibility
+from firsthand.isolation import layout, parent_folders, visibility
 from firsthand.isolation.microvm import containers, ids
 from firsthand.isolation.microvm.initramfs import FOLDER, Entry, file, link, program
 from firsthand.isolation.plan import Bind, Plan
@@ -54,8 +54,17 @@ def binds(plan: Plan) -> list[str]:
         in_home = within(bind.path, plan.home.path) and not within(bind.path, plan.workspace.path)
         return not within_any(bind.path, _NOT_SHARED) and (bind.path in live or in_home)
 
-    wanted = sorted(filter(is_wanted, shown.values()), key=lambda bind: bind.path.count("/"))
-    return [("/live" if bind.path in live else "/steady") + bind.path for bind in wanted]
+    wanted = {bind.path for bind in shown.values() if is_wanted(bind)} | set(_sealed(plan))
+    ordered = sorted(wanted, key=lambda path: (path.count("/"), path))
+    return [("/live" if path in live else "/steady") + path for path in ordered]
+
+
+def _sealed(plan: Plan) -> Iterator[str]:
+    """The folders on the way to the workspace stay read-only: what is put there would vanish."""
+    for path in parent_folders.to_seal(plan):
+        is_needed = path in ("/var", "/opt") or any(within(each, path) for each in plan.sockets)
+        if not (is_needed or layout.shows(plan, path) or within(path, plan.home.path)):
+            yield path
 
 
 def patch(plan: Plan) -> tuple[dict[str, Entry], list[str]]:

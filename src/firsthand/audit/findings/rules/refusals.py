@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from firsthand.audit.facts.case import Case
 from firsthand.audit.facts.origins import tool_of
 from firsthand.audit.facts.refusals import ENGINES, Refusals, is_leak_check
-from firsthand.audit.findings.judgement import Exemption, Judgement, found, rule
+from firsthand.audit.findings.judgement import Exemption, Judgement, found, let_pass, rule
 from firsthand.audit.story.model import Severity
 from firsthand.model.events import Event, kernel
 from firsthand.model.events.policy import Verdict
@@ -36,10 +36,13 @@ def refusals(case: Case) -> Iterator[Judgement]:
                 yield _verdict(case, first, events)
             case kernel.Syscall():
                 is_grave = first.name in _GRAVE and not is_leak_check(first)
-                if case.places.has_own_system and tool_of(case, first) in _ENGINE_PARTS:
-                    is_grave = False
                 why = None if is_grave else ORDINARY_PROBE
                 title = f"{case.actor(first)} tried the syscall {first.name}, and was refused"
+                if case.places.has_own_system and tool_of(case, first) in _ENGINE_PARTS:
+                    yield let_pass(
+                        case, ORDINARY_PROBE, "syscall-refused", first.name, title, events
+                    )
+                    continue
                 severity: Severity = "low" if why else "medium"
                 yield found(
                     case, "syscall-refused", severity, first.name, title, events, exemption=why
