@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import signal
 import stat
 import tarfile
@@ -240,3 +241,15 @@ def test_an_image_is_kept_for_its_runs_and_sandboxes_and_no_longer(user, registr
     user.firsthand("rm", *(each["id"] for each in user.json("list")))
     assert "would remove the image" in user.firsthand("gc", "--dry-run").stdout and kept(user)
     assert f"removed the image {BOX}" in user.firsthand("gc").stdout and not kept(user)
+
+
+@pytest.mark.extended
+def test_root_can_change_the_image_in_a_microvm_but_not_the_cached_one(user, registry):
+    need("qemu-system-x86_64")
+    if not (kernel := os.environ.get("FIRSTHAND_KERNEL")):
+        pytest.skip("FIRSTHAND_KERNEL names no kernel for the microVM")
+    registry.push("team/box:1", box("old", Env=["ONE=new"]))
+    script = 'cat /etc/name; sudo sh -c "echo $ONE > /etc/name"; cat /etc/name'
+    done = user.sh(script, *IMAGE, "--isolation", "microvm", env={"FIRSTHAND_KERNEL": kernel})
+    assert done.stdout == "oldnew\n"
+    assert (kept(user)[0] / "rootfs/etc/name").read_text() == "old"
