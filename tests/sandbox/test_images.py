@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import signal
 import stat
 import tarfile
@@ -12,7 +11,7 @@ import pytest
 
 from firsthand.errors import FirsthandError
 from firsthand.model.image_reference import parse
-from support import oci
+from support import microvm, oci
 from support.oci import Entry, Image, Registry, busybox, link
 from support.servers import Certificates
 from support.user import need
@@ -245,11 +244,9 @@ def test_an_image_is_kept_for_its_runs_and_sandboxes_and_no_longer(user, registr
 
 @pytest.mark.extended
 def test_root_can_change_the_image_in_a_microvm_but_not_the_cached_one(user, registry):
-    need("qemu-system-x86_64")
-    if not (kernel := os.environ.get("FIRSTHAND_KERNEL")):
-        pytest.skip("FIRSTHAND_KERNEL names no kernel for the microVM")
+    microvm.prepare(user)
     registry.push("team/box:1", box("old", Env=["ONE=new"]))
     script = 'cat /etc/name; sudo sh -c "echo $ONE > /etc/name"; cat /etc/name'
-    done = user.sh(script, *IMAGE, "--isolation", "microvm", env={"FIRSTHAND_KERNEL": kernel})
+    done = user.sh(script, *IMAGE, *microvm.MICROVM)
     assert done.stdout == "oldnew\n"
     assert (kept(user)[0] / "rootfs/etc/name").read_text() == "old"
