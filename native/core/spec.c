@@ -66,6 +66,7 @@ void spec_read(int fd)
         .execs = number(text, size, "execs"),
         .notes = number(text, size, "notes"),
         .relayed = number(text, size, "relayed"),
+        .listed = number(text, size, "listed"),
         .debuggers = number(text, size, "debuggers") > 0,
         .witnessed = number(text, size, "witnessed") > 0,
         .watch = number(text, size, "watch") > 0,

@@ -15,7 +15,7 @@ struct spec {
     bool holds_exits; /* see supervisor/exits.h */
     bool lite; /* reads and output need not stop */
     bool collects; /* for the eBPF sensor (native/ebpf). If not, the next line is all -1 */
-    int ring, settings, followed, cgroup, helper, execs, notes, relayed;
+    int ring, settings, followed, cgroup, helper, execs, notes, relayed, listed;
     bool debuggers; /* are let be, under the eBPF sensor */
     bool witnessed; /* the kernel took the programs of ebpf/programs/witness.h */
     bool watch, everyone; /* nothing is started: `command` has the pids of what is to be watched */

@@ -43,7 +43,7 @@ static uint32_t namespace_of(pid_t pid, const char *kind)
 void collector_prepare(void)
 {
     int ours[] = {spec->ring, spec->settings, spec->followed, spec->cgroup,
-                  spec->helper, spec->execs, spec->notes, spec->relayed};
+                  spec->helper, spec->execs, spec->notes, spec->relayed, spec->listed};
     for (size_t i = 0; i < COUNT(ours); i++)
         fcntl(ours[i], F_SETFD, FD_CLOEXEC);
 }

@@ -1,6 +1,7 @@
 #include "ebpf/notes.h"
 
 #include "core/table.h"
+#include "ebpf/listings.h"
 
 static struct table noted;
 
@@ -22,6 +23,7 @@ struct notes *notes_of(const struct task *task)
 void notes_drop(const struct task *task)
 {
     struct notes *notes = notes_find(task);
+    listings_drop(task);
     if (!notes)
         return;
     free(notes->words.bytes);

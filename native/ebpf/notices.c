@@ -11,6 +11,7 @@
 #include "ebpf/calls.h"
 #include "ebpf/copies.h"
 #include "ebpf/hashes.h"
+#include "ebpf/listings.h"
 #include "ebpf/notes.h"
 #include "ebpf/processes.h"
 #include "ebpf/unix.h"
@@ -49,6 +50,12 @@ void notice_decide(struct task *task)
             place_close(&act->place);
             task->act = NULL;
         }
+    } else if (kind == RENAME) {
+        course = PASS;
+        tasks_status_changed(); /* as above */
+        act_for(task);
+        listings_make(task);
+        task->act = NULL;
     } else if (kind >= CONNECT) {
         struct act *act = act_for(task);
         course = unix_begin(task);

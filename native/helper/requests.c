@@ -250,7 +250,8 @@ static const char *enforce(struct exchange *exchange)
 /* get OBJECT NAME: a map or a program. The reply's word is the size of a map's values. */
 static const char *get(struct exchange *exchange)
 {
-    static const char *const FOR_RULES[] = {".bss", "notes", "stand_ins", "told", "relayed"};
+    static const char *const FOR_RULES[] = {".bss", "notes", "stand_ins", "told", "relayed",
+                                            "listed"};
     bool allowed = !caller->uid;
     for (size_t i = 0; i < COUNT(FOR_RULES); i++)
         allowed |= !strcmp(exchange->words[0], "lsm") && !strcmp(exchange->words[1], FOR_RULES[i]);

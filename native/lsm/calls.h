@@ -55,6 +55,7 @@ GLOBAL u32 admit(struct work *w)
     judge_connect(w);
     if (same_name && first->part != PART_NAME)
         w->verdict.effect = EFFECT_ALLOW;
+    foresee_connect(w);
     if (allows(w))
         connected(w);
     if (!open) {

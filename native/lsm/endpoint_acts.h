@@ -1,7 +1,7 @@
 /* Connecting, and using a connection. policy/endpoint_acts.c has the same acts. */
 #pragma once
 
-#include "lsm/flow.h"
+#include "lsm/foresight.h"
 
 /* The agent is the first process to reach the model, for as long as it lives. */
 INLINE bool is_model_connection(const struct work *w, const struct actor *actor)
@@ -30,6 +30,15 @@ GLOBAL int judge_connect(struct work *w)
     m->operations = OP_RECV;
     m->labels |= w->sources | (labels_at(&to->from) & takes(actor));
     return judge(w);
+}
+
+/* Right after judge_connect. */
+INLINE void foresee_connect(struct work *w)
+{
+    const struct actor *actor = actor_of(w);
+    const struct identity *to = &w->act.endpoint.to;
+    if (actor && !is_model_connection(w, actor))
+        foresee(w, w->sources, to->device, to->inode, actor->labels);
 }
 
 /* Right after judge_connect. False if this is the agent's connection to its model, which no rule

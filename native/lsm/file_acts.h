@@ -1,7 +1,7 @@
 /* Opening, writing, changing and moving files. policy/file_acts.c has the same acts. */
 #pragma once
 
-#include "lsm/flow.h"
+#include "lsm/foresight.h"
 
 INLINE u32 operations_of(u32 access)
 {
@@ -108,11 +108,33 @@ GLOBAL int judge_open(struct work *w)
     return 0;
 }
 
+enum { COVERED = 1, FORBIDDABLE = 2 };
+
+static long seek_need(u32 n, struct walk *walk)
+{
+    if (ROW(struct term, policy.terms, walk->w->turn + n)->needs)
+        walk->w->flag |= FORBIDDABLE;
+    return 0;
+}
+
 static long seek_minding(u32 n, struct walk *walk)
 {
+    struct work *w = walk->w;
     const struct clause *c = CLAUSE(n);
-    if (c->operation & (OP_WRITE | OP_OPEN) && has(&walk->w->really, c->target))
-        return walk->w->flag = 1;
+    if (!(c->operation & (OP_WRITE | OP_OPEN)) || !has(&w->really, c->target))
+        return 0;
+    w->flag |= COVERED;
+    if (c->unless == (has(&w->really, c->condition) ? UNLESS_TARGET : UNLESS_TARGET_NOT))
+        return 0;
+    w->turn = c->first_term;
+    bpf_loop(c->terms, seek_need, walk, 0);
+    return 0;
+}
+
+static long drop_idle(void *map, struct identity *id, struct written *written, void *nothing)
+{
+    if (is_idle(id, written))
+        DROP(&writable, id);
     return 0;
 }
 
@@ -123,8 +145,19 @@ GLOBAL int note_written(struct work *w, struct span *path)
         return 0;
     w->flag = 0;
     EACH(policy.head.clauses, seek_minding, w, NULL);
-    struct written *written = w->flag ? ENTRY(&writable, &w->act.file.id) : NULL;
+    struct identity id = w->act.file.id;
+    struct written *written = w->flag ? bpf_map_lookup_elem(&writable, &id) : NULL;
+    if (!written && w->flag & FORBIDDABLE) {
+        s32 error = bpf_map_update_elem(&writable, &id, policy.zeros, 1 /* BPF_NOEXIST */);
+        if (error == -7 /* E2BIG */)
+            bpf_for_each_map_elem(&writable, drop_idle, NULL, 0);
+        written = entry(&writable, &id);
+    }
     if (written) {
+        const struct carrier *node = bpf_map_lookup_elem(&carriers, &id);
+        if (node && node->marks & MAPPED_TO_WRITE)
+            policy.guards = 1;
+        written->writers = w->act.file.writers;
         written->matches = w->really;
         written->size = path->size < SHOWN ? path->size : SHOWN;
         bpf_probe_read_kernel(written->path, SHOWN, TEXT_AT(w, path->at));
@@ -170,8 +203,7 @@ GLOBAL int opened(struct work *w)
     return 0;
 }
 
-/* A write through a descriptor whose opening was judged with `act.labels`. With `variant` it is one
- * through memory, which no hook will see: it is judged by all the labels that may yet come. */
+/* A write through a descriptor whose opening was judged with `act.labels`. */
 GLOBAL int judge_write(struct work *w)
 {
     struct actor *actor = w ? actor_of(w) : NULL;
@@ -181,9 +213,8 @@ GLOBAL int judge_write(struct work *w)
     struct matter *m = matter_of(w, actor, OP_WRITE | OP_OPEN);
     m->matches = m->really = written->matches;
     m->before = w->act.labels;
-    m->labels |= m->before;
+    m->labels |= m->before | w->coming;
     m->only_new = true;
-    m->might = w->act.variant;
     m->target = (struct span){3 * SLOT, written->size};
     bpf_probe_read_kernel(w->text + 3 * SLOT, SHOWN, written->path);
     return judge(w);
@@ -274,14 +305,7 @@ GLOBAL int judge_move(struct work *w)
         judge_known(w, actor, &file->path, OP_WRITE | OP_UNLINK, 0);
     know(w, to);
     u32 operations = OP_WRITE | OP_OPEN | (to->id.inode ? OP_UNLINK : 0);
-    judge_known(w, actor, &to->path, operations, w->wanted);
-    const struct carrier *node = FIND(&carriers, &file->id);
-    if (node && node->marks & MAPPED_TO_WRITE) {
-        w->matter.before = w->matter.labels;
-        w->matter.only_new = w->matter.might = true;
-        judge(w);
-    }
-    return 0;
+    return judge_known(w, actor, &to->path, operations, w->wanted);
 }
 
 GLOBAL int moved(struct work *w)
@@ -313,7 +337,7 @@ INLINE u64 match_beneath(struct work *w, const struct span *folder)
     return w->matching.digest;
 }
 
-/* No hook can list a folder. Its rename is safe whatever it holds if each path beneath it matches
+/* A folder's rename is safe whatever it holds if each path beneath it matches
  * after as before, and no clause could refuse or report moving any. Such a one spoils the gates
  * that any of those paths would. */
 GLOBAL int moves_as_a_whole(struct work *w)

@@ -2,7 +2,7 @@
  * succeed. */
 #pragma once
 
-#include "lsm/hooks.h"
+#include "lsm/listings.h"
 
 enum { FMODE_READ = 1, FMODE_WRITE = 2, FMODE_CREATED = 0x100000 };
 enum { FOR_EXEC = 0x20, O_TRUNC = 01000, O_TMPFILE_BIT = 020000000, RENAME_EXCHANGE = 2 };
@@ -17,8 +17,8 @@ struct {
     NUMBER(value_size, 8);
 } judged SEC(".maps");
 
-/* What each thread is reading from. The hooks come before a read has waited for its data. */
-HASH(reading, u64, struct mapping, 65536);
+/* The remote endpoint to which a datagram socket has sent, and whose labels its answers have. */
+HASH(peers, struct identity, struct identity, 32768);
 
 INLINE u32 flags_of(u64 file)
 {
@@ -101,6 +101,7 @@ HOOK(file_open)
     if (created)
         forget(&w->act.file.id);
     judge_open(w);
+    foresee_use(w, w->sources, w->act.access & ACCESS_WRITE);
     if (!obey(w))
         return finish(w, false);
     opened(w);
@@ -121,7 +122,7 @@ GLOBAL int touch(u32 pid, u64 folder, u64 dentry, u32 removes)
     if (!w)
         return false;
     w->act.variant = removes;
-    describe(w, &w->act.file, 0, (u64)READ(AS(path, folder), mnt), dentry);
+    describe_changing(w, &w->act.file, 0, (u64)READ(AS(path, folder), mnt), dentry);
     bool opening = READ(TASK, nameidata);
     if (opening) { /* file_open comes next, and only a refusal can't wait for it */
         w->act.access = ACCESS_WRITE;
@@ -160,6 +161,7 @@ INLINE int truncate(u32 pid, const struct path *path)
     describe(w, &w->act.file, 0, (u64)READ(path, mnt), (u64)READ(path, dentry));
     spell_argument(w, &w->act.file, 1, 0);
     judge_open(w);
+    foresee_use(w, 0, true);
     bool allowed = obey(w);
     if (allowed)
         opened(w);
@@ -182,8 +184,8 @@ HOOK(file_truncate)
 INLINE void describe_both(struct work *w, u64 folder, u64 from, u64 to)
 {
     u64 vfsmount = (u64)READ(AS(path, folder), mnt); /* neither act crosses mounts */
-    describe(w, &w->act.file, 0, vfsmount, from);
-    describe(w, &w->act.to, 2, vfsmount, to);
+    describe_changing(w, &w->act.file, 0, vfsmount, from);
+    describe_changing(w, &w->act.to, 2, vfsmount, to);
 }
 
 HOOK(path_link)
@@ -197,6 +199,7 @@ HOOK(path_link)
     spell_argument(w, &w->act.to, 3, 0);
     spell_argument(w, &w->act.file, 1, 1);
     judge_move(w);
+    foresee_use(w, 0, true);
     bool allowed = obey(w);
     if (allowed)
         moved(w);
@@ -213,8 +216,8 @@ GLOBAL int turn_round(struct work *w)
     return 0;
 }
 
-/* A folder that can't be moved as a whole is said to be on another filesystem, as on an overlay:
- * `mv` and its kind then move each file by itself, and each is judged. */
+/* A folder whose files can't be judged is said to be on another filesystem, as on an overlay: `mv`
+ * and its kind then move each file by itself. */
 HOOK(path_rename)
 {
     u32 pid = acting();
@@ -226,51 +229,75 @@ HOOK(path_rename)
     spell_argument(w, &w->act.file, 1, 0);
     spell_argument(w, &w->act.to, 3, 1);
     judge_move(w);
+    foresee_use(w, 0, !w->act.file.folder);
     if (exchange) {
         turn_round(w);
         judge_move(w);
+        foresee_use(w, 0, !w->act.file.folder);
+        turn_round(w);
     }
-    if (allows(w) && (w->act.file.folder | (exchange & w->act.to.folder)) && !moves_as_a_whole(w)) {
+    bool by_list = allows(w) && (w->act.file.folder | (exchange & w->act.to.folder)) &&
+                   !moves_as_a_whole(w);
+    bool known = !by_list || judge_contents(w, 0);
+    if (known && by_list && exchange) {
+        turn_round(w);
+        known = judge_contents(w, 1);
+        turn_round(w);
+    }
+    if (!known) {
         end(w);
         return -EXDEV;
     }
     if (!obey(w))
         return finish(w, false);
     moved(w);
+    if (by_list)
+        move_contents(w, 0);
     if (exchange) {
         turn_round(w);
         moved(w);
+        if (by_list)
+            move_contents(w, 1);
     }
     return finish(w, true);
 }
 
+enum { HAS_READ = 4 }; /* an access that is over */
+
 /* Moves labels between a process and what it reads or writes. Most often none would move. */
 GLOBAL int use(u32 pid, u64 device, u64 inode, u32 access)
 {
-    struct identity id = {device, inode};
     const struct actor *actor = FIND(&actors, &pid);
-    u64 there = labels_at(&id);
-    if (actor && !(access == ACCESS_READ ? there & takes(actor) & ~actor->labels
-                                         : actor->labels & ~there))
+    u64 there = labels_at(&(struct identity){device, inode});
+    u64 gained = actor && access & ACCESS_READ ? there & takes(actor) & ~actor->labels : 0;
+    if (actor && !(access & ACCESS_READ ? gained : actor->labels & ~there))
         return !policy.full;
     struct work *w = begin(pid);
     if (!w) {
-        policy.full = 1;
+        if (access & HAS_READ)
+            policy.full = 1;
         return false;
     }
     w->of_act = 0;
-    w->act.file.id = id;
+    w->act.file.id = (struct identity){device, inode};
     w->act.access = access;
-    used(w);
-    return !finish(w, true);
+    foresee_use(w, gained, access & ACCESS_WRITE);
+    if (access & HAS_READ && w->verdict.effect == EFFECT_BLOCK) /* it has the data */
+        w->verdict.effect = EFFECT_KILL;
+    bool allowed = obey(w);
+    if (allowed || access & HAS_READ)
+        used(w);
+    return !finish(w, allowed);
 }
 
-INLINE bool start_reading(u32 pid, struct identity id)
+/* `also` may be zeros. */
+INLINE bool start_reading(u32 pid, struct identity id, struct identity also)
 {
-    struct mapping *source = ENTRY(&reading, &(u64){bpf_get_current_task()});
-    if (source)
-        *source = (struct mapping){id, ACCESS_READ};
-    return use(pid, id.device, id.inode, ACCESS_READ);
+    struct read *read = ENTRY(&reading, &(u64){bpf_get_current_task()});
+    if (read)
+        *read = (struct read){{id, also}, pid, true};
+    return use(pid, id.device, id.inode, ACCESS_READ) &&
+           (!also.device || use(pid, also.device, also.inode, ACCESS_READ));
 }
 
 SEC("tp_btf/sys_exit")
@@ -278,24 +305,27 @@ int finish_reading(u64 *context)
 {
     if (!in_cgroup())
         return 0;
-    struct mapping *source = FIND(&reading, &(u64){bpf_get_current_task()});
-    if (!source || !source->access)
+    struct read *read = FIND(&reading, &(u64){bpf_get_current_task()});
+    if (!read || !read->waits)
         return 0;
-    source->access = 0;
-    if ((s64)context[1] > 0 || (s64)context[1] == -EFAULT)
-        use(host_pid_of(current_task()), source->id.device, source->id.inode, ACCESS_READ);
+    if ((s64)context[1] > 0 || (s64)context[1] == -EFAULT) {
+        use(read->pid, read->from[0].device, read->from[0].inode, ACCESS_READ | HAS_READ);
+        if (read->from[1].device)
+            use(read->pid, read->from[1].device, read->from[1].inode, ACCESS_READ | HAS_READ);
+    }
+    read->waits = false;
     return 0;
 }
 
-GLOBAL int may_write(u32 pid, u64 file, u32 unseen)
+GLOBAL int may_write(u32 pid, u64 file, u64 coming)
 {
     struct identity id = identity_of(READ(AS(file, file), f_inode));
     const struct actor *actor = FIND(&actors, &pid);
-    if (!actor || !(actor->labels | unseen) || !FIND(&writable, &id))
+    if (!actor || !(actor->labels | coming) || !FIND(&writable, &id))
         return true;
     const u64 *known = FIND(&judged, &file);
     u64 before = known ? *known : 0;
-    if (!(actor->labels & ~before) && !unseen)
+    if (!((actor->labels | coming) & ~before))
         return true;
     struct work *w = begin(pid);
     if (!w)
@@ -303,10 +333,10 @@ GLOBAL int may_write(u32 pid, u64 file, u32 unseen)
     w->of_act = 0;
     w->act.file.id = id;
     w->act.labels = before;
-    w->act.variant = unseen;
+    w->coming = coming;
     judge_write(w);
     if (w->verdict.effect == EFFECT_NOTIFY) /* once is enough */
-        bpf_map_update_elem(&judged, &file, &(u64){before | actor->labels}, 0);
+        bpf_map_update_elem(&judged, &file, &(u64){before | actor->labels | coming}, 0);
     return !finish(w, obey(w));
 }
 
@@ -325,14 +355,23 @@ HOOK(mmap_file)
                    : -EPERM;
     /* mprotect can make a mapping writable if its descriptor is. */
     bool writes = !regular || READ(AS(file, file), f_mode) & FMODE_WRITE;
-    if (regular && writes && !may_write(pid, file, true))
+    const struct actor *actor = FIND(&actors, &pid);
+    u64 gained = actor && regular ? labels_at(&id) & takes(actor) : 0;
+    if (regular && writes && !may_write(pid, file, gained))
         return -EPERM;
     BEGIN(pid);
     w->of_act = 0;
-    w->act.file.id = regular ? id : (struct identity){MEMORY, tick()};
+    identify(&w->act.file, inode);
+    if (!regular)
+        w->act.file.id = (struct identity){MEMORY, tick()};
+    if (READ(AS(super_block___lsm, READ(inode, i_sb)), s_stack_depth))
+        w->act.file.writers = 0; /* an overlay maps the file beneath */
     w->act.access = ACCESS_READ | writes << 1;
-    mapped(w);
-    return finish(w, true);
+    foresee_use(w, gained, writes);
+    bool allowed = obey(w);
+    if (allowed)
+        mapped(w);
+    return finish(w, allowed);
 }
 
 /* Nobody holds the file any more. It is gone for good if it has no name, or never had one. */
@@ -344,6 +383,7 @@ HOOK(inode_free_security)
     struct identity id = identity_of(inode);
     u64 magic = READ(READ(inode, i_sb), s_magic);
     DROP(&connections, &id);
+    DROP(&peers, &id);
     if (!READ(AS(inode___lsm, inode), i_nlink) || magic == 0x50495045 || magic == 0x534f434b)
         forget(&id); /* PIPEFS_MAGIC, SOCKFS_MAGIC */
     return 0;

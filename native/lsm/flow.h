@@ -1,6 +1,6 @@
 /* Moves labels. The kernel sees each read and write, so a label moves when data does, and a write
  * that it forbids is refused when it is tried. Only shared memory is used unseen: to have mapped it
- * is to use it, as policy/evaluator.h says of every descriptor. */
+ * is to use it, as policy/evaluator.h says of every descriptor. foresight.h judges that use. */
 #pragma once
 
 #include "lsm/judge.h"
@@ -141,6 +141,10 @@ GLOBAL int mapped(struct work *w)
         return 0;
     u64 writes = mapping.access & ACCESS_WRITE;
     __sync_fetch_and_or(&node->marks, MAPPED | (writes ? MAPPED_TO_WRITE : 0));
+    if (writes && !w->act.file.writers)
+        __sync_fetch_and_or(&node->marks, UNCOUNTED);
+    if (writes && FIND(&writable, &mapping.id))
+        policy.guards = 1;
     actor->shares |= writes;
     w->flag = 0;
     EACH(actor->mapped, seek_mapping, w, actor);

@@ -17,7 +17,10 @@ struct task_struct___lsm {
 };
 struct signal_struct___lsm { unsigned int flags; };
 struct file___lsm { unsigned int f_flags; };
-struct inode___lsm { unsigned int i_nlink; };
+struct inode___lsm { unsigned int i_nlink; u32 i_generation; atomic_t i_writecount; };
+struct super_block___lsm { int s_stack_depth; };
+struct btrfs_root { u32 anon_dev; };
+struct btrfs_inode { struct btrfs_root *root; struct inode vfs_inode; };
 struct linux_binprm___lsm { struct file *file; unsigned long p; int argc; };
 struct msghdr { void *msg_name; int msg_namelen; };
 struct socket___lsm { struct file *file; };
@@ -61,14 +64,34 @@ INLINE u32 acting(void)
     return is_followed(set);
 }
 
+/* Each subvolume of btrfs numbers its files afresh, and has a device number of its own. If the
+ * module's types were not there at loading, the transaction that made the file has to do. */
+GLOBAL u64 device_of(u64 inode)
+{
+    struct super_block *filesystem = READ(AS(inode, inode), i_sb);
+    if (READ(filesystem, s_magic) != 0x9123683e) /* BTRFS_SUPER_MAGIC */
+        return READ(filesystem, s_dev);
+    if (HAS(struct btrfs_inode, root))
+        return READ(READ(CONTAINER(inode, struct btrfs_inode, vfs_inode), root), anon_dev);
+    return (u64)READ(AS(inode___lsm, inode), i_generation) << 32 | READ(filesystem, s_dev);
+}
+
 INLINE struct identity identity_of(struct inode *inode)
 {
-    return (struct identity){READ(READ(inode, i_sb), s_dev), READ(inode, i_ino)};
+    return (struct identity){device_of((u64)inode), READ(inode, i_ino)};
 }
 
 INLINE u32 kind_of(struct inode *inode)
 {
     return READ(inode, i_mode) & S_IFMT;
+}
+
+INLINE void identify(struct subject *file, struct inode *inode)
+{
+    u32 kind = kind_of(inode);
+    file->id = identity_of(inode);
+    file->folder = kind == S_IFDIR;
+    file->writers = kind == S_IFREG ? (u64)&AS(inode___lsm, inode)->i_writecount : 0;
 }
 
 INLINE struct file *file_at(u32 fd)
@@ -83,6 +106,17 @@ INLINE void refuse(struct work *w, s32 reason)
         w->verdict = (struct verdict){EFFECT_BLOCK, reason, {}};
 }
 
+/* The folders in which no name has changed since the collector began a list, with its number. */
+HASH(unchanged, struct identity, u32, 4096);
+
+GLOBAL int changes_in(u64 dentry)
+{
+    struct identity id = identity_of(READ(AS(dentry, dentry), d_inode));
+    if (bpf_map_lookup_elem(&unchanged, &id))
+        bpf_map_delete_elem(&unchanged, &id);
+    return 0;
+}
+
 enum { CLIMBING, NAMED, PSEUDO_FILE };
 
 /* Puts one more part before those that begin at `at`. A path is told from the run's root, whatever
@@ -92,6 +126,8 @@ static long climb(u32 turn, struct walk *walk)
     struct work *w = walk->w;
     struct dentry *dentry = AS(dentry, w->up), *parent = READ(dentry, d_parent);
     struct mount *mount = AS(mount, w->mount);
+    if (w->renames && turn)
+        changes_in(w->up);
     if (w->up == policy.root)
         return w->flag = NAMED;
     if (dentry == READ(mount, mnt.mnt_root)) {
@@ -138,12 +174,20 @@ GLOBAL int describe(struct work *w, struct subject *file, u32 slot, u64 vfsmount
 {
     if (!w || !file)
         return 0;
-    struct inode *inode = READ(AS(dentry, dentry), d_inode);
-    file->id = identity_of(inode);
-    file->folder = kind_of(inode) == S_IFDIR;
+    identify(file, READ(AS(dentry, dentry), d_inode));
     if (!find_path(w, &file->path, slot, vfsmount, dentry))
         refuse(w, UNJUDGEABLE);
     return 0;
+}
+
+/* Of a name that is about to be made, moved or removed. Its folder is locked, so a list that is
+ * begun from now on waits for the change. */
+INLINE void describe_changing(struct work *w, struct subject *file, u32 slot, u64 vfsmount,
+                              u64 dentry)
+{
+    w->renames = true;
+    describe(w, file, slot, vfsmount, dentry);
+    w->renames = false;
 }
 
 /* Drops "//" and "/./". `hash` has the last bytes kept, and `end` is where the next goes. */
@@ -205,13 +249,16 @@ GLOBAL int obey(struct work *w)
     struct record *record = &w->out.record;
     u64 size = BELOW(w->verdict.target.size, LONGEST + 1);
     record_begin(record, RECORD_VERDICT, w->act.pid);
+    bool own = w->act.pid == host_pid_of(current_task()); /* else the collector acts for it */
+    if (!own)
+        record->tid = w->act.pid;
     record->number = w->verdict.clause;
     record->marks = w->of_act;
     record->args[0] = w->verdict.effect;
     __builtin_memcpy(record->args + 1, __builtin_assume_aligned(w->act.endpoint.address, 8), 16);
     bpf_probe_read_kernel(w->out.target, size, TEXT_AT(w, w->verdict.target.at));
     submit(record, sizeof *record + size, true);
-    if (w->verdict.effect == EFFECT_KILL)
+    if (w->verdict.effect == EFFECT_KILL && own)
         bpf_send_signal(SIGKILL);
     return allowed;
 }
@@ -228,10 +275,8 @@ INLINE int finish(struct work *w, bool allowed)
 /* Begins one: declares `w`, or returns. */
 #define BEGIN(pid)                                                                                 \
     struct work *w = begin(pid);                                                                   \
-    if (!w) {                                                                                      \
-        count_lost();                                                                              \
-        return -EPERM;                                                                             \
-    }
+    if (!w)                                                                                        \
+        return -EPERM;
 
 /* In Linux 6.12 the verifier must see that a hook returns 0 or an errno. */
 INLINE long as_errno(long result)

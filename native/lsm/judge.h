@@ -60,6 +60,19 @@ GLOBAL int judge(struct work *w)
     return 0;
 }
 
+INLINE u64 ruling_of(const struct work *w)
+{
+    return (u64)w->verdict.effect << 32 | (u32)w->verdict.clause;
+}
+
+/* Says whether the verdict is now of this matter. */
+INLINE bool judge_anew(struct work *w)
+{
+    u64 before = ruling_of(w);
+    judge(w);
+    return ruling_of(w) != before;
+}
+
 INLINE struct matter *matter_of(struct work *w, const struct actor *actor, u32 operations)
 {
     struct matter *m = &w->matter;

@@ -1,9 +1,9 @@
 /* Enforces a compiled policy in the kernel's security hooks, for the processes that the sensor
  * follows. docs/internals/kernel.md says how this differs from the supervisor.
  *
- *   state.h matching.h judge.h flow.h *_acts.h   the evaluator, which knows nothing of the kernel
- *   hooks.h *_hooks.h                            what puts the kernel's acts to it
- *   calls.h                                      what puts the recorder's
+ *   state.h matching.h judge.h flow.h foresight.h *_acts.h   the evaluator, which has no hook
+ *   hooks.h *_hooks.h listings.h                             what puts the kernel's acts to it
+ *   calls.h                                                  what puts the recorder's
  */
 #include "lsm/calls.h"
 #include "lsm/process_hooks.h"

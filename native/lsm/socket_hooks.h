@@ -88,6 +88,25 @@ GLOBAL int locate(struct work *w, u64 socket, u64 given)
     return true;
 }
 
+#define SEVERAL (&(struct identity){REMOTE, 0}) /* all remote endpoints of datagrams */
+
+/* Right after `connected`, for a datagram socket. Whoever receives there takes the peer's labels. */
+GLOBAL int note_peer(struct work *w, u64 socket)
+{
+    if (!w || !policy.head.sources || !(w->sources || w->act.endpoint.from.device == REMOTE))
+        return 0;
+    struct identity id = identity_of_socket(AS(socket, socket)), from = w->act.endpoint.from;
+    struct identity *peer = entry(&peers, &id);
+    put(&from, w->sources);
+    put(SEVERAL, w->sources);
+    if (peer && peer->device && (peer->device != from.device || peer->inode != from.inode))
+        from = *SEVERAL;
+    if (peer)
+        *peer = from;
+    return 0;
+}
+
+/* 0 for a refusal. Else odd, with the port above that for a datagram that leaves loopback. */
 GLOBAL int reach(u32 pid, u64 address, u64 given, u32 sending)
 {
     struct socket *socket = AS(socket, address);
@@ -106,11 +125,15 @@ GLOBAL int reach(u32 pid, u64 address, u64 given, u32 sending)
         to->socket = identity_of_socket(socket);
     w->of_act = given ? OF_ACT : 0;
     judge_connect(w);
+    foresee_connect(w);
     /* A connected datagram socket was reported when it connected. */
     bool allowed = (!given && allows(w)) || obey(w);
-    if (allowed)
-        connected(w);
-    return !finish(w, allowed);
+    u32 port = 0;
+    if (allowed && connected(w) && !stream && to->port != 53) {
+        note_peer(w, address);
+        port = to->to.device == REMOTE ? to->port : 0;
+    }
+    return finish(w, allowed) ? 0 : port << 1 | 1;
 }
 
 /* A stream that is under way goes where it went, whatever address comes with a later call. */
@@ -118,6 +141,19 @@ INLINE bool takes_address(struct socket *socket)
 {
     struct sock *sock = READ(socket, sk);
     return READ(socket, type) != SOCK_STREAM || READ(COMMON(sock), skc_state) == TCP_CLOSE;
+}
+
+/* These reach further addresses, for which no hook is called. Programs fall back on TCP. */
+HOOK(socket_create)
+{
+    if (!acting())
+        return 0;
+    enum { SCTP = 132, SMC = 256, MPTCP = 262, AF_SMC = 43, SOCK_SEQPACKET = 5 };
+    u32 family = ARGUMENT(0), type = ARGUMENT(1), protocol = ARGUMENT(2);
+    bool roams = protocol == MPTCP || protocol == SCTP || protocol == SMC || type == SOCK_SEQPACKET;
+    return family == AF_SMC || ((family == AF_INET || family == AF_INET6) && roams)
+               ? -93 /* EPROTONOSUPPORT */
+               : 0;
 }
 
 HOOK(socket_connect)
@@ -170,11 +206,44 @@ GLOBAL int may_use(u32 pid, struct connection *connection, u32 access)
     return !finish(w, obey(w));
 }
 
-/* The collector sends a Unix datagram in its task's place, and can't tell to which socket. So all
- * of them go through one queue. */
-INLINE u64 queue_of(struct socket *socket, struct sock *receiver)
+/* The ends of Unix connections, by address. One that is freed outside the run's cgroup stays, and a
+ * server's end that is made outside can then have its stamp. But the client's has a new one, and a
+ * queue goes by both. */
+struct end {
+    u64 stamp, sender;
+};
+HASH(ends, u64, struct end, 65536);
+
+INLINE struct end *end_at(u64 sock)
 {
-    return READ(socket, type) == SOCK_DGRAM ? 0 : (u64)receiver;
+    struct end *end = entry(&ends, &sock);
+    if (end && !end->stamp)
+        __sync_val_compare_and_swap(&end->stamp, 0, tick());
+    return end;
+}
+
+GLOBAL int find_queue(struct identity *queue, u64 socket, u32 sending)
+{
+    if (!queue)
+        return 0;
+    /* The collector sends a Unix datagram in its task's place, and can't tell to which socket. So
+     * all of them go through one queue. */
+    *queue = (struct identity){QUEUE, 0};
+    if (READ(AS(socket, socket), type) == SOCK_DGRAM)
+        return 0;
+    u64 own = (u64)READ(AS(socket, socket), sk), peer = (u64)READ(AS(unix_sock___lsm, own), peer);
+    *queue = (struct identity){};
+    struct end *receiver = peer || !sending ? end_at(sending ? peer : own) : NULL;
+    struct end *sender = peer ? end_at(sending ? own : peer) : NULL;
+    if (!receiver)
+        return 0;
+    if (sender && receiver->sender != sender->stamp) {
+        u64 former = __sync_lock_test_and_set(&receiver->sender, sender->stamp);
+        if (former != sender->stamp)
+            bpf_map_delete_elem(&carriers, &(struct identity){STREAM + former, receiver->stamp});
+    }
+    *queue = (struct identity){STREAM + receiver->sender, receiver->stamp};
+    return 0;
 }
 
 SEC("syscall")
@@ -188,13 +257,19 @@ INLINE bool may_send(u32 pid, struct socket *socket, u64 given)
 {
     struct sock *sock = READ(socket, sk);
     if (family_of(sock) == AF_UNIX && policy.head.sources) {
-        u64 queue = queue_of(socket, READ(AS(unix_sock___lsm, sock), peer));
-        return use(pid, QUEUE, queue, ACCESS_WRITE);
+        struct identity queue = {};
+        find_queue(&queue, (u64)socket, true);
+        return use(pid, queue.device, queue.inode, ACCESS_WRITE);
     }
     if (!is_ip(sock))
         return true;
-    if (takes_address(socket) && (given || READ(socket, type) != SOCK_STREAM))
-        return reach(pid, (u64)socket, given, true);
+    if (takes_address(socket) && (given || READ(socket, type) != SOCK_STREAM)) {
+        u32 reached = reach(pid, (u64)socket, given, true);
+        if (reached <= 1 || !policy.head.sources)
+            return reached;
+        /* The address may be one of this machine's own, or a group's. */
+        return use(pid, INWARD, reached >> 1, ACCESS_WRITE) && use(pid, REMOTE, 0, ACCESS_WRITE);
+    }
     if (!policy.head.sources)
         return true;
     struct identity id = identity_of_socket(socket);
@@ -231,7 +306,8 @@ HOOK(socket_recvmsg)
         return 0;
     struct socket *socket = AS(socket, ARGUMENT(0));
     struct sock *sock = READ(socket, sk);
-    struct identity id = identity_of_socket(socket), from = {QUEUE, queue_of(socket, sock)};
+    struct identity id = identity_of_socket(socket), from = {};
+    const struct identity *peer = FIND(&peers, &id);
     struct connection *connection = FIND(&connections, &id);
     if (connection && !may_use(pid, connection, ACCESS_READ))
         return -EPERM;
@@ -239,15 +315,29 @@ HOOK(socket_recvmsg)
         from = connection->endpoint.from;
     else if (is_ip(sock))
         from = (struct identity){INWARD, READ(COMMON(sock), skc_num)};
-    else if (family_of(sock) != AF_UNIX)
+    else if (family_of(sock) == AF_UNIX)
+        find_queue(&from, (u64)socket, false);
+    else
         return 0;
-    return start_reading(pid, from) ? 0 : -EPERM;
+    return start_reading(pid, from, peer ? *peer : (struct identity){}) ? 0 : -EPERM;
 }
 
-/* The next socket may have this one's address. */
+INLINE int forget_end(u64 *context)
+{
+    const struct end *end = in_cgroup() ? FIND(&ends, &(u64){ARGUMENT(0)}) : NULL;
+    if (end) {
+        bpf_map_delete_elem(&carriers, &(struct identity){STREAM + end->sender, end->stamp});
+        DROP(&ends, &(u64){ARGUMENT(0)});
+    }
+    return 0;
+}
+
+HOOK(sk_alloc_security)
+{
+    return forget_end(context);
+}
+
 HOOK(sk_free_security)
 {
-    if (in_cgroup())
-        bpf_map_delete_elem(&carriers, &(struct identity){QUEUE, ARGUMENT(0)});
-    return 0;
+    return forget_end(context);
 }

@@ -34,13 +34,15 @@ struct identity {
 #define INWARD (~0ull)  /* what is sent to a port of loopback */
 #define OUTWARD (~1ull) /* what that port sends back */
 #define REMOTE (~2ull)
-#define QUEUE (~3ull)  /* what waits to be read at a Unix socket */
+#define QUEUE (~3ull)  /* what waits to be read at any Unix datagram socket */
+#define STREAM (1ull << 62) /* plus the sender's stamp: the same at a connected Unix socket */
 #define MEMORY (~4ull) /* shared, with no file. Number 0 stands for mappings beyond MAPPINGS */
 
 struct subject {
     struct identity id;
     struct span path, asked;
     u64 folder;
+    u64 writers; /* the address of the kernel's count of those who have it open to write, or 0 */
 };
 
 struct endpoint {
@@ -97,7 +99,12 @@ struct work {
     struct matching matching;
     struct set found, sure, really, any, given, proven, each[NAMES];
     u64 sources, cleared, clock, hash, wanted, cursor, from, up, mount;
-    u32 kind, operations, turn, left, at, end, flag, of_act;
+    u64 coming; /* labels that the act will bring */
+    u32 kind, operations, turn, left, at, end, flag, of_act, trial, renames;
+    struct {
+        struct subject file, to;
+        u32 list, culprit, failed, unused;
+    } folder; /* that is being renamed */
     u64 state[STATE_WORDS];
     u8 carry[SLOT];
     char text[TEXT + SLOT];
@@ -123,6 +130,7 @@ struct actor {
 };
 
 enum { MAPPED = 1, MAPPED_TO_WRITE = 2, SPILT_READ = 4, SPILT_WRITE = 8 };
+enum { UNCOUNTED = 16 }; /* its mappings are not among its `writers` */
 
 struct carrier {
     u64 labels, marks;
@@ -140,8 +148,14 @@ struct other_names {
 /* A file that was opened for writing by a path that a label can forbid. */
 struct written {
     struct set matches;
-    u64 size;
+    u64 size, writers;
     char path[SHOWN];
+};
+
+/* What a thread is reading from. The hooks come before a read has waited for its data. */
+struct read {
+    struct identity from[2];
+    u32 pid, waits;
 };
 
 struct connection {
@@ -163,6 +177,7 @@ HASH(carriers, struct identity, struct carrier, 262144);
 HASH(named, struct identity, struct other_names, 131072);
 HASH(writable, struct identity, struct written, 131072);
 HASH(connections, struct identity, struct connection, 32768); /* with the labels already judged */
+HASH(reading, u64, struct read, 65536);                       /* by the address of the task */
 
 struct {
     NUMBER(type, BPF_MAP_TYPE_ARRAY);
@@ -175,7 +190,8 @@ struct {
 struct {
     struct tables_head head;
     u32 clauses, terms, sources, spoilers, commands, ranges, automata[AUTOMATA]; /* where each is */
-    u32 works, full, agent, unused;
+    u32 works, full, agent;
+    u32 guards; /* a file in `writable` has been mapped to write */
     char tables[TABLE_BYTES + 64];
     u64 clock, inherited, root, own_mounts;
     struct gate {
@@ -294,8 +310,13 @@ GLOBAL u32 claim_work(u32 pid)
     if (w) {
         bpf_probe_read_kernel(&w->act, sizeof w->act, policy.zeros);
         w->act.pid = pid;
-        w->verdict.effect = 0;
+        w->verdict.effect = w->coming = w->renames = 0;
         w->of_act = OF_ACT;
+    } else if (pid) { /* the hook will refuse */
+        struct record record = {.number = OUT_OF_ROOM, .args = {EFFECT_BLOCK}};
+        record_begin(&record, RECORD_VERDICT, pid);
+        record.marks = OF_ACT;
+        submit(&record, sizeof record, true);
     }
     return slot;
 }

@@ -23,12 +23,12 @@ HOOK(file_permission)
     if ((kind != S_IFREG && kind != S_IFIFO) || flags_of(file) & FOR_EXEC)
         return 0;
     if (!writes) {
-        if (!start_reading(pid, identity_of(READ(AS(file, file), f_inode))))
+        if (!start_reading(pid, identity_of(READ(AS(file, file), f_inode)), (struct identity){}))
             return -EPERM;
         file = copies ? (u64)file_at(FIRST_ARGUMENT(registers())) : 0;
         if (!file || kind_of(READ(AS(file, file), f_inode)) != S_IFIFO)
             return 0;
     }
     struct identity id = identity_of(READ(AS(file, file), f_inode));
-    return may_write(pid, file, false) && use(pid, id.device, id.inode, ACCESS_WRITE) ? 0 : -EPERM;
+    return may_write(pid, file, 0) && use(pid, id.device, id.inode, ACCESS_WRITE) ? 0 : -EPERM;
 }

@@ -198,6 +198,8 @@ static bool is_left_to_ebpf(long number)
     case SYS_execve: case SYS_fsopen:
         return spec->policy < 0;
     }
+    if (kind == RENAME) /* no hook can list a folder */
+        return spec->listed < 0;
     if (kind == CONNECT || kind == SEND) /* they stop for the sake of Unix sockets */
         return !*spec->wrapper || kernel->is_own_machine;
     return kind == ALLOWED || kind == STATUS || kind == DUPLICATE || kind == BIND ||

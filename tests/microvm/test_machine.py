@@ -129,7 +129,10 @@ def test_the_guests_kernel_holds_root_to_the_rules(user):
 """
     user.write({".env": "hunter2\n", "../policy.yaml": rules})
     script = "echo plain >public; sudo sh -c 'cat .env >>public; read x <.env; echo $x >>public'"
+    user.write({"a/deep/file": "hello\n"})
+    script = f"git init -q; git add a; git mv a b; {script}"
     done = user.sh(script, *MICROVM, "--policy", "../policy.yaml", status=2)
+    assert (user.workspace / "b/deep/file").read_text() == "hello\n"
     assert (user.workspace / "public").read_text() == "plain\n"
     assert "rule local refused" in done.stderr and user.json("list")[0]["sensor"] == "ebpf"
 

@@ -9,13 +9,15 @@ from firsthand.policy import kernel, language
 from firsthand.policy.patterns import Anchors
 from firsthand.policy.tables import compile_tables
 from firsthand.sensors.ebpf import lsm
-from support.guest import EVERYTHING, TAKES_MINUTES, Guest
+from support.guest import EVERYTHING, KERNEL, TAKES_MINUTES, Guest
 from support.user import REPOSITORY
 
 SUITE = "in_kernel.py test_thirteen_examples.py test_flow.py test_evasion.py"
 # These hold the supervisor to ways that differ in the kernel; in_kernel.py has the kernel's.
-OTHERWISE = "a_read_is_refused_if or putting_a_file_somewhere or bind_mount"
-CHOSEN = "in_kernel or test_10_ or gate_can_require"
+OTHERWISE = "a_read_is_refused_if or bind_mount"
+SLOWER = "btrfs or names_change or table_of_writable or want_of_room or freed_outside or multipath"
+CHOSEN = f"(in_kernel or test_10_ or gate_can_require) and not ({SLOWER})"
+BTRFS = "crc32c_generic libcrc32c xor raid6_pq zstd_compress btrfs loop"
 
 
 def obstacle(rules):
@@ -61,7 +63,11 @@ def test_the_kernel_enforces_the_policy_in_a_guest(tmp_path):
           source SECRET = file "**/.env"
           rule local: block write file "public" if SECRET because "it has read a secret"
     """
-    with Guest(tmp_path) as guest:
+    with Guest(tmp_path, cores=2) as guest:
+        for name in BTRFS.split() * EVERYTHING:
+            if (module := KERNEL / "modules" / f"{name}.ko").exists():
+                (guest.shared / module.name).write_bytes(module.read_bytes())
+                guest.run(f"/busybox insmod {guest.shared / module.name}")
         (guest.shared / "policy.yaml").write_text(textwrap.dedent(rules))
         done = guest.run(f"""
             echo me:x:1000:1000::/tmp/me:/bin/sh >>/etc/passwd; cp {guest.shared}/policy.yaml /tmp
@@ -78,5 +84,5 @@ def test_the_kernel_enforces_the_policy_in_a_guest(tmp_path):
 @pytest.mark.timeout(3000)
 @pytest.mark.skipif(not EVERYTHING, reason=TAKES_MINUTES)
 def test_real_agents_are_refused_by_the_kernel_and_told_why(tmp_path):
-    with Guest(tmp_path) as guest:
+    with Guest(tmp_path, cores=2) as guest:
         run_tests(guest, "test_agents.py", "stays_usable and (claude or codex)")

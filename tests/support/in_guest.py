@@ -25,15 +25,15 @@ from firsthand.sensors.ebpf.kernels import HostKernel
 from support.user import User
 
 PACKAGES = "recorder gateway isolation home snapshots ledger audit policy secrets agents dialects"
-TABLES = "actors carriers named writable connections judged reading notes stand_ins waiting"
-
-
+TABLES = """actors carriers named writable connections judged reading notes stand_ins waiting ends
+    peers supposed contents unchanged"""
+WRITABLE = 64  # few enough to fill
 SETTINGS_BYTES = 24576  # the pages of a struct settings
 NEXT_KEY, DELETE = 4, 3
 
 
 def empty(table):
-    key = ctypes.create_string_buffer(16)
+    key = ctypes.create_string_buffer(24)
     at = ctypes.addressof(key)
     with contextlib.suppress(FileNotFoundError):
         while True:
@@ -52,7 +52,9 @@ def loaded_once():
         importlib.import_module(f"firsthand.{name}")
     shared = helper.for_run()
     given = dict(zip(helper.FOR_COLLECTOR, shared.receive().fds, strict=True))
-    judge = evaluator.Evaluator(shared, lsm.programs_for(None, HostKernel()))
+    judge = evaluator.Evaluator(
+        shared, lsm.programs_for(None, HostKernel()), {"writable": WRITABLE}
+    )
     tables = [given["followed"], *map(judge.programs.descriptor, TABLES.split())]
     settings = mmap.mmap(given["settings"], SETTINGS_BYTES)
 
@@ -63,11 +65,17 @@ def loaded_once():
         shared.send("start")
         return shared
 
+    def reused(*arguments):
+        """The last is the run's kernel, which knows where its files are."""
+        if arguments:
+            judge._kernel = arguments[-1]
+        return judge
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(helper, "start_ahead", lambda: None)
         patch.setattr(helper, "for_run", afresh)
         patch.setattr(shared, "close", lambda: None)
-        patch.setattr(lsm, "Evaluator", lambda *_, **__: judge)
+        patch.setattr(lsm, "Evaluator", reused)
         patch.setattr(User, "firsthand", forked)
         assert not lsm.absence()
         yield

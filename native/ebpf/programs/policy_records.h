@@ -22,7 +22,19 @@ struct note {
     uint64_t inode;     /* of the file that it looked at. An exec of any other is refused */
     uint64_t arguments; /* the address of argv */
     uint32_t count, proven;
-    uint32_t device, argument_count; /* the kernel adds these */
+    uint64_t device, argument_count; /* the kernel adds these */
     struct span names[NOTED_NAMES];
     char text[NOTED_BYTES];
+};
+
+enum { LIST_ADD, LIST_END, LIST_DROP };
+enum { LISTED_FILES = 65536, LISTED_BYTES = 896 };
+
+/* A step in listing a folder that is about to be renamed. Number 0 is the folder itself. */
+struct listed {
+    uint32_t step;
+    uint32_t list;   /* twice the thread's number, plus 1 for the other folder of an exchange */
+    uint32_t number; /* at LIST_END, how many there are */
+    uint32_t fd, size;
+    char path[LISTED_BYTES]; /* within the folder, from its first slash on */
 };

@@ -41,7 +41,7 @@ _PATH_SEARCH_SECONDS = 10
 # What the guard refuses by itself, sooner than let it go unjudged.
 _OWN_REASONS = {
     "unreadable-program": "firsthand could not read which program this is",
-    "out-of-room": "the kernel has no room for more of this run's labels; start a new run",
+    "out-of-room": "the kernel has no room for this run's labels or acts; start a new run",
     "unreadable-folder": "firsthand could not list all that this folder holds",
 }
 

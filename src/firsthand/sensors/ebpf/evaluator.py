@@ -27,7 +27,13 @@ class Identity(ctypes.Structure):
 
 
 class Subject(ctypes.Structure):
-    _fields_ = (("id", Identity), ("path", Span), ("asked", Span), ("folder", c_uint64))
+    _fields_ = (
+        ("id", Identity),
+        ("path", Span),
+        ("asked", Span),
+        ("folder", c_uint64),
+        ("writers", c_uint64),
+    )
 
 
 class Endpoint(ctypes.Structure):
@@ -84,7 +90,7 @@ class Evaluator:
     ) -> None:
         self._kernel = kernel or HostKernel()
         # One for each task that is in a hook at one time: the running, and the preempted.
-        self._works = 2 * self._kernel.cores + 24
+        self._works = 2 * self._kernel.cores + 120
         sizes = {"works": self._works, **(sizes or {})}
         self.programs = Object(helper, "lsm", sizes=sizes, only=wanted, kernel=self._kernel)
 

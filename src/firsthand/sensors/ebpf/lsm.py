@@ -21,10 +21,11 @@ CALLED = ("told", "relayed")
 _ALWAYS = """process_forked process_exited bprm_check_security bprm_committed_creds task_alloc
     sb_mount move_mount sb_pivotroot ptrace_access_check ptrace_traceme"""
 _ON_FILES = """file_open path_mknod path_mkdir path_symlink path_unlink path_rmdir path_chmod
-    path_truncate path_link path_rename"""
-_ON_ENDPOINTS = "socket_connect socket_sendmsg tcp_connecting"
-_ON_LABELS = "file_permission mmap_file finish_reading socket_recvmsg sk_free_security"
-_SMALL = ("carriers", "writable", "reading")  # with no labels
+    path_truncate path_link path_rename listed"""
+_ON_ENDPOINTS = "socket_create socket_connect socket_sendmsg tcp_connecting"
+_ON_LABELS = """file_permission mmap_file finish_reading socket_recvmsg sk_alloc_security
+    sk_free_security"""
+_SMALL = ("carriers", "writable", "reading", "supposed", "ends", "peers")  # with no labels
 
 
 def absence() -> str:
@@ -86,6 +87,9 @@ class KernelEnforcer:
         self._closed = False
         try:
             self._evaluator.set_policy(layout)
+            # Later the helper may owe the sensor a reply, which would be taken for one of these.
+            for name in ("told", "stand_ins"):
+                self._programs.descriptor(name)
             helper.ask("enforce")
         except BaseException:
             self.close()
@@ -94,6 +98,7 @@ class KernelEnforcer:
     def descriptors(self) -> dict[str, int]:
         """What the collector is given, by the names in spec.c."""
         names = ["notes", *["relayed"] * self._layout.has_labels]
+        names += ["listed"] * self._layout.names_files
         return {name: self._programs.descriptor(name) for name in names}
 
     def enter(self) -> None:
