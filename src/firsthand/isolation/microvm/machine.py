@@ -156,7 +156,7 @@ class Machine(Relayed):
             lasts=lasts,
             console=self.folder / "console",
             shared=VIEW,
-            cores=min(len(os.sched_getaffinity(0)), max(MOST_CORES, round(launch.cpus))),
+            cores=qemu.cores(max(MOST_CORES, round(launch.cpus))),
             memory=(launch.memory or min(half, MOST_MEMORY)) * 33 // 32 + _OWN_MEMORY,
         )
 

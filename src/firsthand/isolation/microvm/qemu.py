@@ -49,6 +49,12 @@ def accelerator() -> str:
     return "kvm" if os.access("/dev/kvm", os.R_OK | os.W_OK) else EMULATION
 
 
+def cores(most: int) -> int:
+    """With several emulated cores, one can go on running code that the kernel has patched on
+    another. Under QEMU 7.2, 1 of 17 boots panicked so."""
+    return 1 if accelerator() == EMULATION else min(len(os.sched_getaffinity(0)), most)
+
+
 def command(program: str, hardware: Hardware) -> list[str]:
     board, console = _BOARDS[platform.machine()]
     is_emulated = accelerator() == EMULATION

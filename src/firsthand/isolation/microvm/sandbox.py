@@ -19,8 +19,8 @@ from firsthand.sensors.channel import request_file
 from firsthand.sensors.protocols import Emit, Launch
 
 EMULATED = (
-    "the microVM is emulated, since you can't use /dev/kvm here: it takes 10 to 30 seconds to "
-    "start, and programs run 10 to 20 times slower"
+    "the microVM is emulated, since you can't use /dev/kvm here: it takes 5 to 30 seconds to "
+    "start, has one core, and runs programs 10 to 20 times slower"
 )
 
 
