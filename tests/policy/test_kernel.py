@@ -16,6 +16,8 @@ SUITE = "in_kernel.py test_thirteen_examples.py test_flow.py test_evasion.py"
 # These hold the supervisor to ways that differ in the kernel; in_kernel.py has the kernel's.
 OTHERWISE = "a_read_is_refused_if or bind_mount"
 SLOWER = "btrfs or names_change or table_of_writable or want_of_room or freed_outside or multipath"
+# With two, QEMU 7.2 now and then runs code that the kernel has patched since, and that panics.
+CORES = 2 if EVERYTHING else 1
 CHOSEN = f"(in_kernel or test_10_ or gate_can_require) and not ({SLOWER})"
 BTRFS = "crc32c_generic libcrc32c xor raid6_pq zstd_compress btrfs loop"
 
@@ -63,7 +65,7 @@ def test_the_kernel_enforces_the_policy_in_a_guest(tmp_path):
           source SECRET = file "**/.env"
           rule local: block write file "public" if SECRET because "it has read a secret"
     """
-    with Guest(tmp_path, cores=2) as guest:
+    with Guest(tmp_path, cores=CORES) as guest:
         for name in BTRFS.split() * EVERYTHING:
             if (module := KERNEL / "modules" / f"{name}.ko").exists():
                 (guest.shared / module.name).write_bytes(module.read_bytes())
@@ -84,5 +86,5 @@ def test_the_kernel_enforces_the_policy_in_a_guest(tmp_path):
 @pytest.mark.timeout(3000)
 @pytest.mark.skipif(not EVERYTHING, reason=TAKES_MINUTES)
 def test_real_agents_are_refused_by_the_kernel_and_told_why(tmp_path):
-    with Guest(tmp_path, cores=2) as guest:
+    with Guest(tmp_path, cores=CORES) as guest:
         run_tests(guest, "test_agents.py", "stays_usable and (claude or codex)")
