@@ -5,6 +5,7 @@ conda's and uv's are built against a C library older than most of these, and so 
 """
 
 import os
+import select
 import signal
 
 # On x86-64, and on Arm.
@@ -56,6 +57,14 @@ def prctl(option: int, value: int) -> None:
 
 def bpf(command: int, request: bytearray) -> None:
     _call("bpf", command, request, len(request))
+
+
+def write_all(sink: int, data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(sink, data) :]
+        except BlockingIOError:
+            select.select([], [sink], [])
 
 
 def _call(name: str, *arguments: int | bytes | bytearray) -> int:

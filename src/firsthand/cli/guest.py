@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from firsthand.isolation.guests import AS_STDOUT, ON_TERMINAL, PIPED, WORD, Streams
 from firsthand.isolation.terminal import RESET
 from firsthand.sensors.protocols import Outcome
+from firsthand.syscalls import write_all
 
 _FORWARDED = (signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _FINAL = (signal.SIGTERM, signal.SIGHUP)
@@ -61,7 +62,7 @@ def serve(streams: Streams, descriptors: list[int]) -> Outcome | None:
         finally:
             if streams.has_terminal and (not outcome or outcome.signal):
                 with contextlib.suppress(OSError):
-                    _write(1, RESET)  # it had no chance to undo the modes that it set
+                    write_all(1, RESET)  # it had no chance to undo the modes that it set
     return outcome
 
 
@@ -115,7 +116,7 @@ def _type(sink: int) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     with contextlib.suppress(OSError):
         while select.select([0], [], []) and (data := os.read(0, 1 << 16)):
-            _write(sink, data)
+            write_all(sink, data)
     os.close(sink)
 
 
@@ -128,15 +129,7 @@ def _copy(source: int, sink: int, ended: threading.Event) -> None:
             if select.select([source], [], [], _QUIET_SECONDS)[0]:
                 if not (data := os.read(source, 1 << 16)):
                     break
-                _write(sink, data)
+                write_all(sink, data)
             elif had_ended:
                 break
     os.close(source)
-
-
-def _write(sink: int, data: bytes) -> None:
-    while data:
-        try:
-            data = data[os.write(sink, data) :]
-        except BlockingIOError:
-            select.select([], [sink], [])

@@ -15,6 +15,7 @@ import tty
 
 from firsthand.isolation.guests import AS_STDOUT, NOTHING, ON_TERMINAL, PIPED
 from firsthand.isolation.relay.link import DATA, RESIZE, Link
+from firsthand.syscalls import write_all
 
 STDIN, STDOUT, STDERR, TERMINAL = range(7, 11)
 _END_OF_FILE = b"\x04"
@@ -97,14 +98,6 @@ def _copy(source: int, sink: int) -> None:
             with contextlib.suppress(BlockingIOError):
                 if not (data := os.read(source, 1 << 16)):
                     break
-                _write(sink, data)
+                write_all(sink, data)
     os.close(source)
     os.close(sink)
-
-
-def _write(sink: int, data: bytes) -> None:
-    while data:
-        try:
-            data = data[os.write(sink, data) :]
-        except BlockingIOError:
-            select.select([], [sink], [])
