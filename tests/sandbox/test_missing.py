@@ -106,7 +106,7 @@ def test_only_a_path_that_a_program_names_is_minded(argv, said, failed, minded):
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("sudo -n apt-get install jq", "--rootfs"),
+        ("sudo -n apt-get install jq", "--isolation microvm"),
         ("sudo systemctl start x", "do that step outside"),
         ("docker compose up", "localhost:PORT"),
         ("apt-get moo", None),
