@@ -214,7 +214,8 @@ def test_the_checking_scan_corrects_a_snapshot_and_marks_what_it_found_late(user
         return "echo agent > notes"
 
     meanwhile(user, {"notes": "new"})
-    run_steps(user, [LET_THE_USER_EDIT, once_checked])
+    # The check of the snapshot before must be over, or it would find the edit in good time.
+    run_steps(user, [f"sleep 2; {LET_THE_USER_EDIT}", once_checked])
     found = changes(user)
     assert found[1, "notes"].late and found[1, "notes"].outside
     assert found[2, "notes"].before_sha256 == sha256(b"new") and not found[2, "notes"].outside

@@ -25,12 +25,12 @@ static volatile unsigned swaps;
 static void *swap(void *how)
 {
     for (;; swaps++) {
-        int side = swaps % 2;
+        int side = rand() % 2; /* in turn, it could fall into step with the acts */
         if (IS(how, "argument")) {
             *(volatile char *)name = "AB"[side];
             *(volatile short *)&address.sin_port = htons("AB"[side]);
         } else if (IS(how, "link")) {
-            renameat2(top, "via", top, "other", RENAME_EXCHANGE);
+            renameat2(top, "via", top, side ? "other" : "via", RENAME_EXCHANGE);
         } else if (IS(how, "folder")) {
             dup2(folders[side], SHIFTING);
         } else if (IS(how, "cwd")) {
