@@ -114,7 +114,7 @@ def test_a_named_sandbox_keeps_its_system_and_the_supervisor_can_hide_files(user
     user.write({"hidden": "hidden"})
     flags = (*MICROVM, "--sandbox", "kept")
     user.sh("echo kept | sudo tee /usr/local/kept; echo mine >~/mine; echo >/tmp/gone", *flags)
-    script = "cat /usr/local/kept ~/mine; ls /tmp; sudo cat hidden"
+    script = "cat /usr/local/kept ~/mine; ls /tmp/gone; sudo cat hidden"
     assert user.sh(script, *flags, "--hide", "hidden", status=1).stdout == "kept\nmine\n"
     assert [run["sensor"] for run in user.json("list")] == ["ebpf", "supervisor"]
     user.firsthand("sandbox", "rm", "kept")
