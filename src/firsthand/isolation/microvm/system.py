@@ -24,6 +24,7 @@ _FOLDERS = {
     **dict.fromkeys(("/var/lib/apt/lists/partial", "/var/cache/apt/archives/partial"), 0o755),
     "/root": 0o700,
 }
+_INSTALLED_TO = ("/opt", "/var", "/var/cache", "/var/lib", "/var/log", "/var/spool")
 _STEADY = ("system", "toolchain")
 _NOT_SHARED = ("/proc", "/dev", "/sys")
 OF_ONE_RUN = ("/run", "/tmp")
@@ -61,8 +62,11 @@ def binds(plan: Plan) -> list[str]:
 
 def _sealed(plan: Plan) -> Iterator[str]:
     """The folders on the way to the workspace stay read-only: what is put there would vanish."""
-    for path in parent_folders.to_seal(plan):
-        is_needed = path in ("/var", "/opt") or any(within(each, path) for each in plan.sockets)
+    paths, parent = parent_folders.to_seal(plan), os.path.dirname(plan.workspace.path)
+    if within_any(parent, _INSTALLED_TO) and not within_any(parent, parent_folders.IN_MEMORY):
+        paths.append(parent)
+    for path in paths:
+        is_needed = path in _INSTALLED_TO or any(within(each, path) for each in plan.sockets)
         if not (is_needed or layout.shows(plan, path) or within(path, plan.home.path)):
             yield path
 
